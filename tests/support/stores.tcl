@@ -2,7 +2,7 @@
 
 namespace eval harness {
     namespace export write_feed_script feed_files feed_records expect_feed store_installed store s3_url hdfs_url \
-        names_in fetch_from set_bucket_policy kill_often expect_each_change_once
+        names_in fetch_from set_bucket_policy make_hdfs_folder kill_often expect_each_change_once
 
     variable addresses {}
 }
@@ -107,7 +107,7 @@ proc harness::hdfs_url {} {
     return [dict get [store hdfs start] HDFS_URL]/[this db]
 }
 
-# Runs curl on a file of the case's at the server, or with `listing` on a folder.
+# Runs curl on a file of the case's at the server, or on a folder. HDFS takes us for its superuser.
 proc harness::curl_store {kind what name args} {
     variable addresses
     dict with addresses $kind {}
@@ -115,7 +115,8 @@ proc harness::curl_store {kind what name args} {
     set path [this db]/[string map {% %25 é %C3%A9} $name]
     if {$kind eq "hdfs"} {
         set server [regsub {^.*@([^/]*)} $HDFS_URL {http://\1/webhdfs/v1}]
-        return [exec {*}$curl $server/$path?op=[expr {$what eq "listing" ? "LISTSTATUS" : "OPEN"}]]
+        set operation [string map {contents OPEN listing LISTSTATUS} $what]
+        return [exec {*}$curl $server/$path?op=$operation&user.name=[exec id -un]]
     }
     set places [dict create contents /$path listing /?list-type=2&prefix=[this db]%2F policy ?policy=]
     exec {*}$curl --aws-sigv4 aws:amz:us-east-1:s3 --user $AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY \
@@ -124,6 +125,14 @@ proc harness::curl_store {kind what name args} {
 
 proc harness::set_bucket_policy {json} {
     curl_store s3 policy {} --fail-with-body --request PUT --json $json
+}
+
+# The folder is the superuser's, so the last digit of `mode` is what the program may do there.
+proc harness::make_hdfs_folder {name mode} {
+    store hdfs start
+    foreach operation [list MKDIRS SETPERMISSION&permission=$mode] {
+        curl_store hdfs $operation $name --fail-with-body --request PUT
+    }
 }
 
 # The names of the case's files at the server, without ours under .tailrace unless `ours` is set.
