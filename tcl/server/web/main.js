@@ -13,11 +13,17 @@ const gate = /** @type {HTMLElement} */ (document.getElementById("gate"));
 async function logIn(isFirstUser) {
   app.hidden = true;
   gate.hidden = false;
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  // An open dialog would cover the form. Closing it would discard it, and taking it out of the page does not.
+  const dialogs = document.querySelectorAll("dialog");
+  for (const dialog of dialogs) dialog.remove();
   const identity = await (await import("./pages/login.js")).login(gate, isFirstUser);
   fill(gate);
   gate.hidden = true;
   app.hidden = false;
+  for (const dialog of dialogs) {
+    dialog.open = false;
+    document.body.appendChild(dialog).showModal();
+  }
   return identity;
 }
 

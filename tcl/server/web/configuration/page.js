@@ -4,7 +4,7 @@ import { call, may } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { label } from "../lib/format.js";
 import { ask, guarded, tell } from "../parts/forms.js";
-import { address, badge, button, complaint, heading, link, notice, toneOf } from "../parts/widgets.js";
+import { address, badge, button, complaint, heading, link, notice, showTask, toneOf } from "../parts/widgets.js";
 
 /** @import {Content} from "../lib/dom.js" */
 /** @import {View} from "../lib/view.js" */
@@ -24,11 +24,6 @@ const kTabs = new Map(
     settings: async () => (await import("./settings.js")).tab,
   }),
 );
-
-/** @param {Api.Task} task */
-function showTask({ id }) {
-  location.hash = address("tasks", id);
-}
 
 /** @param {string} configuration */
 function verify(configuration) {

@@ -12,7 +12,7 @@ const kTablesAtFirst = 100;
 
 /** The source's number of rows is an estimate, so a copy that is under way stops short of 100%. */
 function progress(/** @type {Api.TableStatus} */ { name, phase, copied, estimated_rows: estimate }) {
-  const isDone = phase === "streaming" || phase === "catching_up" || phase === "copied";
+  const isDone = ["indexing", "catching_up", "streaming"].includes(phase);
   const share = isDone ? 100 : Math.min(99, Math.floor((100 * (copied ?? 0)) / (estimate || Infinity)));
   const isUnknown = phase === "copying" && !estimate;
   return h(

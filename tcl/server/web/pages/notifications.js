@@ -2,7 +2,7 @@
 
 import { call } from "../lib/api.js";
 import { label } from "../lib/format.js";
-import { ask, guarded } from "../parts/forms.js";
+import { ask, guarded, is } from "../parts/forms.js";
 import { badge, button, card, complaint, empty, heading, table, titled, toast } from "../parts/widgets.js";
 
 const kEvents = ["failure", "lag", "conflict", "low_disk"];
@@ -10,8 +10,8 @@ const kEvents = ["failure", "lag", "conflict", "low_disk"];
 /** @param {() => unknown} onsaved @param {Api.Notification} [old] */
 async function edit(onsaved, old) {
   const names = (await call("GET /configurations")).configurations.map(({ name }) => name);
-  const isMail = (/** @type {{channel: string}} */ { channel }) => channel === "email";
-  const isSent = (/** @type {{channel: string}} */ { channel }) => channel !== "tcl";
+  const isMail = is("channel", "email");
+  const isSent = is("channel", "email", "webhook");
   ask(old ? `Edit ${old.name}` : "New notification", {
     action: "Save notification",
     fields: [
@@ -51,7 +51,7 @@ async function edit(onsaved, old) {
         type: "code",
         value: old?.script,
         required: true,
-        when: (all) => !isSent(all),
+        when: is("channel", "tcl"),
         example: "exec page [dict get $alert message]",
       },
       {

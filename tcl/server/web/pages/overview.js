@@ -3,7 +3,7 @@
 import { call, may } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { compact, count, highest, seconds, sum } from "../lib/format.js";
-import { ask, input } from "../parts/forms.js";
+import { ask, filterBox } from "../parts/forms.js";
 import { graph } from "../parts/graph.js";
 import {
   address,
@@ -92,7 +92,7 @@ export function page(view) {
   let wanted = "";
   const start = (/** @type {string} */ text) => h("a", { class: "button primary", href: address("wizard") }, text);
   const filter = (/** @type {string} */ text) => {
-    wanted = text.toLowerCase();
+    wanted = text;
     view.refresh();
   };
   return [
@@ -128,7 +128,7 @@ export function page(view) {
         card(
           "Configurations",
           list(configurations.filter(({ name }) => name.toLowerCase().includes(wanted))),
-          input("", filter, { type: "search", placeholder: "Filter", "aria-label": "Filter the configurations" }),
+          filterBox("Filter the configurations", filter, wanted),
         ),
       ];
     }),

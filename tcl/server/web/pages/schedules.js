@@ -2,7 +2,7 @@
 
 import { call } from "../lib/api.js";
 import { kUnknown } from "../lib/format.js";
-import { ask, guarded } from "../parts/forms.js";
+import { ask, guarded, is } from "../parts/forms.js";
 import { chosen, operable, taskFields } from "../parts/task_fields.js";
 import {
   badge,
@@ -13,10 +13,10 @@ import {
   heading,
   link,
   moment,
+  showTask,
   table,
   titled,
 } from "../parts/widgets.js";
-import { showTask } from "./tasks.js";
 
 /** @param {Api.Schedule} schedule */
 function timing({ mode, every, cron, timezone, after, on }) {
@@ -29,10 +29,6 @@ function timing({ mode, every, cron, timezone, after, on }) {
 /** @param {Api.Schedule} [old] @returns {Promise<import("../parts/forms.js").Field[]>} */
 async function timingFields(old) {
   const others = (await call("GET /schedules")).schedules.map(({ name }) => name).filter((name) => name !== old?.name);
-  const only =
-    (/** @type {string} */ wanted) =>
-    (/** @type {{mode: string}} */ { mode }) =>
-      mode === wanted;
   return [
     {
       name: "mode",
@@ -46,24 +42,31 @@ async function timingFields(old) {
         ["demand", "On demand"],
       ],
     },
-    { name: "every", label: "Interval", value: old?.every, example: "15m", required: true, when: only("periodic") },
+    {
+      name: "every",
+      label: "Interval",
+      value: old?.every,
+      example: "15m",
+      required: true,
+      when: is("mode", "periodic"),
+    },
     {
       name: "cron",
       label: "Times",
       value: old?.cron,
       example: "30 2 * * mon-fri",
       required: true,
-      when: only("cron"),
+      when: is("mode", "cron"),
       hint: "As in cron: minute, hour, day, month and weekday.",
     },
     {
       name: "timezone",
       label: "Time zone",
-      when: only("cron"),
+      when: is("mode", "cron"),
       value: old?.timezone || Intl.DateTimeFormat().resolvedOptions().timeZone,
     },
-    { name: "after", label: "After", value: old?.after, choices: others, required: true, when: only("chain") },
-    { name: "on", label: "On its", value: old?.on, choices: ["success", "failure", "end"], when: only("chain") },
+    { name: "after", label: "After", value: old?.after, choices: others, required: true, when: is("mode", "chain") },
+    { name: "on", label: "On its", value: old?.on, choices: ["success", "failure", "end"], when: is("mode", "chain") },
   ];
 }
 
@@ -71,7 +74,7 @@ async function timingFields(old) {
 export async function page(view) {
   const mine = await operable();
   const add = () =>
-    mine(undefined) &&
+    mine() &&
     button(
       "New schedule",
       async () =>

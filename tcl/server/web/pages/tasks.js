@@ -7,7 +7,6 @@ import { logCard } from "../parts/log.js";
 import { paged } from "../parts/pager.js";
 import { chosen, operable, taskFields } from "../parts/task_fields.js";
 import {
-  address,
   badge,
   button,
   card,
@@ -19,6 +18,7 @@ import {
   link,
   moment,
   padded,
+  showTask,
   table,
 } from "../parts/widgets.js";
 
@@ -27,11 +27,6 @@ import {
 /** @param {Api.Task} task */
 function duration({ created, ended }) {
   return seconds(Math.max(0, (ended ?? Date.now()) - (created ?? 0)) / 1000);
-}
-
-/** @param {Api.Task} task */
-export function showTask({ id }) {
-  location.hash = address("tasks", id);
 }
 
 /** @param {string} [configuration] */

@@ -3,7 +3,7 @@
 
 import { fill, h, update } from "../lib/dom.js";
 import { highlighted } from "./code.js";
-import { input } from "./forms.js";
+import { filterBox } from "./forms.js";
 import { card, padded } from "./widgets.js";
 
 /** @param {string} script @param {Api.Entry[]} words @param {() => unknown} [onsave] for Ctrl-S */
@@ -49,9 +49,7 @@ export function editor(script, words, onsave) {
 export function referenceCard(words) {
   const found = h("div", { class: "reference" });
   const search = (/** @type {string} */ text) => {
-    const matches = words.filter(({ name, summary }) =>
-      `${name} ${summary}`.toLowerCase().includes(text.toLowerCase()),
-    );
+    const matches = words.filter(({ name, summary }) => `${name} ${summary}`.toLowerCase().includes(text));
     fill(
       found,
       !matches.length && h("p", { class: "muted" }, "No word matches."),
@@ -67,8 +65,5 @@ export function referenceCard(words) {
     );
   };
   search("");
-  return card(
-    "Reference",
-    padded(input("", search, { type: "search", placeholder: "Find a word", "aria-label": "Find a word" }), found),
-  );
+  return card("Reference", padded(filterBox("Find a word", search), found));
 }

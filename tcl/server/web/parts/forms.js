@@ -21,6 +21,11 @@ import { button, failure, notice, row, whileBusy } from "./widgets.js";
  * @property {(values: any) => boolean} [when] Otherwise it is hidden, and gives no value.
  */
 
+/** A field's `when`: another field has one of these values. @param {string} name @param {...string} wanted */
+export function is(name, ...wanted) {
+  return (/** @type {Record<string, string>} */ values) => wanted.includes(values[name]);
+}
+
 let serial = 0;
 
 /** @param {string} title @param {HTMLElement} control @param {string} [hint] */
@@ -40,6 +45,12 @@ export function labelled(title, control, hint) {
 export function input(value, onchange, attributes) {
   const oninput = (/** @type {any} */ event) => onchange(event.target.value);
   return h("input", { value, oninput, spellcheck: "false", autocomplete: "off", ...attributes });
+}
+
+/** @param {string} title @param {(text: string) => unknown} onchange gets the text in lower case */
+export function filterBox(title, onchange, value = "") {
+  const attributes = { type: "search", placeholder: "Filter", "aria-label": title };
+  return input(value, (text) => onchange(text.toLowerCase()), attributes);
 }
 
 /**

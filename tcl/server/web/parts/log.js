@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { timestamp } from "../lib/format.js";
-import { input, select } from "./forms.js";
+import { filterBox, select } from "./forms.js";
 import { card, empty, toneOf } from "./widgets.js";
 
 /** @import {View} from "../lib/view.js" */
@@ -51,13 +51,9 @@ export function logCard(view, title, load, chooser) {
       },
       { "aria-label": "How many lines" },
     ),
-    input(
-      "",
-      (text) => {
-        wanted = text.toLowerCase();
-        view.refresh();
-      },
-      { type: "search", placeholder: "Filter", "aria-label": "Filter the log" },
-    ),
+    filterBox("Filter the log", (text) => {
+      wanted = text;
+      view.refresh();
+    }),
   );
 }

@@ -1,6 +1,7 @@
 // The fields that say what a task does, for starting one and for scheduling one.
 
 import { call, may, session } from "../lib/api.js";
+import { is } from "./forms.js";
 
 /** @import {Field} from "./forms.js" */
 
@@ -22,7 +23,7 @@ const kKinds = [
 export async function operable() {
   if (session.role === "administrator") return () => true;
   const mine = (await call("GET /configurations")).configurations.filter((each) => may("operate", each));
-  return (/** @type {string | undefined} */ wanted) => mine.some(({ name }) => name === (wanted ?? name));
+  return (wanted = "") => mine.some(({ name }) => !wanted || name === wanted);
 }
 
 /** @param {string} [configuration] @returns {Promise<Field[]>} */
@@ -30,28 +31,38 @@ export async function taskFields(configuration) {
   const { configurations } = await call("GET /configurations");
   const choices = configurations.filter((each) => may("operate", each)).map(({ name }) => name);
   if (!choices.length) throw new Error("There is no configuration yet\nA task belongs to one, so add that first.");
-  const only =
-    (/** @type {string} */ kinds) =>
-    (/** @type {{kind: string}} */ { kind }) =>
-      kinds.split(" ").includes(kind);
+  const mayEdit = configurations.some((each) => may("edit", each));
+  const kinds = kKinds.filter(([kind]) => mayEdit || (kind !== "copy" && kind !== "command"));
   const hint = "One a line. Leave it empty for all.";
   return [
     { name: "configuration", label: "Configuration", choices, value: configuration },
-    { name: "kind", label: "Task", choices: kKinds },
-    { name: "tables", label: "Tables", type: "lines", hint, when: only("verify resync") },
-    { name: "names", label: "Replications", type: "lines", hint, when: only("run sync capture apply") },
-    { name: "names", label: "Load tasks", type: "lines", hint: "One a line.", required: true, when: only("load") },
-    { name: "repair", label: "Repair the rows that differ", type: "checkbox", when: only("verify") },
-    { name: "full", label: "Load every row, not only the new ones", type: "checkbox", when: only("load") },
-    { name: "once", label: "End when caught up", type: "checkbox", when: only("run capture apply copy send") },
-    { name: "folder", label: "Folder", required: true, when: only("copy") },
+    { name: "kind", label: "Task", choices: kinds },
+    { name: "tables", label: "Tables", type: "lines", hint, when: is("kind", "verify", "resync") },
+    { name: "names", label: "Replications", type: "lines", hint, when: is("kind", "run", "sync", "capture", "apply") },
+    {
+      name: "names",
+      label: "Load tasks",
+      type: "lines",
+      hint: "One a line.",
+      required: true,
+      when: is("kind", "load"),
+    },
+    { name: "repair", label: "Repair the rows that differ", type: "checkbox", when: is("kind", "verify") },
+    { name: "full", label: "Load every row, not only the new ones", type: "checkbox", when: is("kind", "load") },
+    {
+      name: "once",
+      label: "End when caught up",
+      type: "checkbox",
+      when: is("kind", "run", "capture", "apply", "copy", "send"),
+    },
+    { name: "folder", label: "Folder", required: true, when: is("kind", "copy") },
     {
       name: "command",
       label: "Program and arguments",
       type: "lines",
       hint: "One a line. No shell reads them.",
       required: true,
-      when: only("command"),
+      when: is("kind", "command"),
     },
   ];
 }

@@ -9,8 +9,8 @@ import { kUnknown, label, relative, timestamp } from "../lib/format.js";
 const kToastMs = 8000;
 const kTones = {
   good: "streaming running succeeded sent online active ok",
-  busy: "syncing copying catching_up starting stopping waiting",
-  warn: "retrying paused held_back interrupted warning lag conflict low_disk locked",
+  busy: "syncing copying indexing catching_up starting stopping waiting",
+  warn: "retrying paused held_back stale interrupted warning lag conflict low_disk locked",
   bad: "failed failure unreachable offline problem error refused",
 };
 
@@ -37,6 +37,11 @@ export function link(text, ...segments) {
 /** @param {string} name */
 export function configurationLink(name) {
   return name ? link(name, "configurations", name) : kUnknown;
+}
+
+/** @param {Api.Task} task */
+export function showTask({ id }) {
+  location.hash = address("tasks", id);
 }
 
 /**

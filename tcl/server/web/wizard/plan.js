@@ -62,7 +62,7 @@ export function environmentOf(connection) {
 }
 
 /** @param {string} connection */
-export function endpointOf(connection) {
+function endpointOf(connection) {
   return connection.split("@")[0];
 }
 
@@ -106,17 +106,18 @@ function tableBody({ name, where, mode, columns = [] }, rules) {
 
 /** @param {Plan} plan */
 export function scriptOf(plan) {
-  const left = plan.tables.filter(({ chosen }) => !chosen).map(({ name }) => literalPattern(name));
+  const left = plan.tables.filter((table) => !table.chosen).map(({ name }) => literalPattern(name));
   const defaults = [
     plan.takesLaterTables && `tables *${left.length ? ` -except ${list(left)}` : ""}`,
     plan.mode !== "sql" && `mode ${plan.mode}`,
     plan.existing !== "refuse" && `existing ${plan.existing}`,
     ...ruleLines(plan.rules, ""),
   ].filter((line) => line !== false);
-  const blocks = plan.chosen.map((table) =>
+  const { chosen } = plan;
+  const blocks = chosen.map((table) =>
     block(`table ${word(table.name)}${option("-as", table.as)}`, tableBody(table, plan.rules)),
   );
-  const bare = blocks.filter((lines, index) => lines.length === 1 && (!plan.takesLaterTables || plan.chosen[index].as));
+  const bare = blocks.filter((lines, index) => lines.length === 1 && (!plan.takesLaterTables || chosen[index].as));
   const paragraphs = [defaults, bare.flat(), ...blocks.filter((lines) => lines.length > 1)];
   const body = paragraphs
     .filter((lines) => lines.length)

@@ -2,7 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { checkbox, input } from "../parts/forms.js";
+import { checkbox, filterBox } from "../parts/forms.js";
 import { button, card, empty, padded } from "../parts/widgets.js";
 
 /** @type {import("./page.js").Step} */
@@ -37,7 +37,7 @@ export async function tablesStep(plan) {
     draw();
   };
   const filter = (/** @type {string} */ text) => {
-    matching = plan.tables.filter(({ name }) => name.toLowerCase().includes(text.toLowerCase()));
+    matching = plan.tables.filter(({ name }) => name.toLowerCase().includes(text));
     draw();
   };
   draw();
@@ -53,7 +53,7 @@ export async function tablesStep(plan) {
       tally,
       button("All", chooseAll(true), "quiet"),
       button("None", chooseAll(false), "quiet"),
-      input("", filter, { type: "search", placeholder: "Filter", "aria-label": "Filter the tables" }),
+      filterBox("Filter the tables", filter),
     ),
     finish() {
       if (!plan.chosen.length) throw new Error("Choose at least one table");
