@@ -1,8 +1,10 @@
 #include "pipeline/passage.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "model/origin.hpp"
+#include "pipeline/seeding.hpp"
 
 namespace tailrace {
 namespace {
@@ -12,6 +14,23 @@ constexpr std::chrono::seconds kLookInterval{1};
 constexpr std::chrono::minutes kSurelyPast{1};
 
 int64_t second_of(int64_t time) { return time / std::micro::den; }
+
+/// Returns whether the neighbours' records have changed. Throws NotYet if one is slow to say when it takes over.
+bool read_settled_neighbours(Junction& junction) {
+    constexpr std::chrono::milliseconds kPoll{20};
+    const auto is_choosing = [](const Route& route) {
+        return std::ranges::count(route.tables, kBeingChosen, &Route::Table::since) > 0;
+    };
+    const auto deadline = std::chrono::steady_clock::now() + kLookInterval;
+    for (bool has_changed = false;; std::this_thread::sleep_for(kPoll)) {
+        has_changed = junction.read_neighbours() || has_changed;
+        const auto choosing = std::ranges::find_if(junction.neighbours(), is_choosing);
+        if (choosing == junction.neighbours().end()) return has_changed;
+        if (std::chrono::steady_clock::now() < deadline) continue;
+        not_yet(fmt::format("the replication {} has begun to take over, and has not said from when", choosing->name),
+                "run it again; or, if it is given up, tailrace clean its script");
+    }
+}
 
 }  // namespace
 
@@ -49,12 +68,12 @@ void Passage::begin(Begin& transaction, std::optional<int64_t> version_time) {
 void Passage::find_direct_routes() {
     const auto now = std::chrono::steady_clock::now();
     int64_t& known_until = known_until_[std::string(first_site(path_))];
-    // A copy may be the first that we hear of a direct route's table. A takeover is recorded before its second comes.
+    // A copy may be the first that we hear of a direct route's table. A takeover shows before its second comes.
     if (time_ == 0 || now - looked_at_ >= kLookInterval || second_of(time_) > known_until) {
         looked_at_ = now;
         const auto past = std::chrono::system_clock::now().time_since_epoch() - kSurelyPast;
         known_until = std::max<int64_t>(second_of(time_), std::chrono::floor<std::chrono::seconds>(past).count());
-        if (junction_.read_neighbours()) direct_path_.clear();
+        if (read_settled_neighbours(junction_)) direct_path_.clear();
     }
     if (direct_path_ == path_) return;
     direct_path_ = path_;

@@ -19,6 +19,7 @@
 namespace tailrace {
 
 inline constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
+inline constexpr int64_t kBeingChosen = kNever - 1;
 
 /// One replication into one of its targets.
 struct Route {
@@ -30,7 +31,7 @@ struct Route {
         bool ready = true;
         /// It started with a copy, and had no rows of its own.
         bool seeded = false;
-        /// When it started, by the source's clock. kNever while it has yet to say when it takes over.
+        /// When it started, by the source's clock. Until it has said when it takes over, kNever and then kBeingChosen.
         int64_t since = 0;
         /// Its copy is not whole yet.
         bool filling = false;

@@ -4,9 +4,11 @@
 // first fixes its place in the log, and only then records a whole second that is still to come: it leaves out what is
 // older, and the indirect way leaves out the rest. A target transaction has one time for all that it holds, so the
 // links of the indirect way never commit writes of two seconds together while a takeover could fall between them.
+//
+// The second may have passed by the time that it is recorded. So the direct route says beforehand that it is choosing
+// one, and the indirect way passes nothing on from then until it can read which.
 #include <algorithm>
 
-#include "model/log.hpp"
 #include "model/origin.hpp"
 #include "pipeline/junction.hpp"
 
@@ -42,21 +44,18 @@ bool Junction::can_overtake() const {
 bool Junction::take_over(Roster& roster, Target& target) {
     const auto is_due = [&](const Route::Table& table) {
         const ReplicatedTable* known = roster.find(table.source);
-        return table.since == kNever && known != nullptr && known->in_phase(TableState::Phase::streaming);
+        return table.since >= kBeingChosen && known != nullptr && known->in_phase(TableState::Phase::streaming);
     };
     if (std::ranges::none_of(own_.tables, is_due)) return false;
-    const auto began = std::chrono::steady_clock::now();
+    const auto record = [&](int64_t since) {
+        for (Route::Table& table : own_.tables) {
+            if (is_due(table)) table.since = since;
+        }
+        publish(roster, target);
+    };
+    record(kBeingChosen);
     read_source();
-    for (Route::Table& table : own_.tables) {
-        if (is_due(table)) table.since = source_facts_.now + std::chrono::microseconds(kHandoverNotice).count();
-    }
-    publish(roster, target);
-    if (std::chrono::steady_clock::now() - began >= kHandoverNotice - std::chrono::seconds(1)) {
-        log::warning(
-            "{}: its takeover was slow to be recorded, so a write of that moment may come twice\n"
-            "  when it has caught up:  tailrace verify {}",
-            link_.label(), link_.topology.call);
-    }
+    record(source_facts_.now + std::chrono::microseconds(kHandoverNotice).count());
     return true;
 }
 
