@@ -103,8 +103,8 @@ void CatalogWatch::compare(const std::vector<TablePtr>& followed) {
     std::map<uint32_t, TableName> names = read_table_names(connection);
 
     Sighting sighting;
-    // Where we write too, the rewrite may be one of our own, which the log has described.
-    if (!has_trigger_ && !heeds_messages(connection)) {
+    // Where we write too, the rewrite may be one of our own. Only a stream that tends the stamps can tell.
+    if (!has_trigger_ && (tends_ || !heeds_messages(connection))) {
         sighting.rewritten = publication_.rewritten();
         if (tends_) publication_.note_harmless_changes();
     }
@@ -169,7 +169,29 @@ void CatalogWatch::take_claim(std::string_view content) {
     std::optional<Description> claim = read_claim(event.relation, {end, content.end()});
     if (claim && known && *claim->table != *known)
         claim->table = borne_out(server_.connection(), *claim->table, known, today());
-    if (claim && claim->table) tables_.take_description(*claim, event);
+    if (!claim || !claim->table) return;
+    tables_.take_description(*claim, event);
+    if (tends_) note_own_change(event.relation);
+}
+
+void CatalogWatch::note_own_change(uint32_t oid) {
+    if (sighting_) sighting_->rewritten.erase(oid);
+    std::vector<TablePtr> tables = tables_.coming();
+    tables.push_back(tables_.table_of(oid));
+    const auto is_it = [&](const TablePtr& table) { return table && table->relations.front() == oid; };
+    const auto found = std::ranges::find_if(tables, is_it);
+    if (found == tables.end()) return;
+    publication_.note_described_change(**found);
+    own_changes_[oid] = parse_lsn(server_.connection().value("SELECT pg_current_wal_insert_lsn()")).value_or(0);
+}
+
+void CatalogWatch::take_rewrite(std::string_view content, Lsn commit) {
+    const std::string ours = publication_.name() + ' ';
+    if (has_trigger_ || !content.starts_with(ours)) return;
+    uint32_t oid = 0;
+    std::from_chars(content.begin() + ours.size(), content.end(), oid);
+    const TablePtr known = tables_.table_of(oid);
+    if (known && commit >= own_changes_[oid]) tables_.reconcile(known, known, true);
 }
 
 uint32_t CatalogWatch::root_of(uint32_t relation) {

@@ -23,6 +23,8 @@ public:
     void report_labels(Lsn commit);
     /// Takes in a message of kDefinitionPrefix, as far as the catalog bears it out: any user can write one.
     void take_claim(std::string_view content);
+    /// Takes in a message of kRewritePrefix, within its transaction, which commits at `commit`.
+    void take_rewrite(std::string_view content, Lsn commit);
 
     /// The partitioned table that a relation belongs to today, or 0.
     uint32_t root_of(uint32_t relation);
@@ -38,6 +40,7 @@ private:
     };
 
     void compare(const std::vector<TablePtr>& followed);
+    void note_own_change(uint32_t oid);
 
     Server& server_;
     Publication& publication_;
@@ -47,6 +50,8 @@ private:
     std::string signature_;
     std::optional<std::map<uint32_t, TableName>> names_;
     std::optional<Sighting> sighting_;
+    /// By table: up to where a rewrite is put down to our own DDL.
+    std::map<uint32_t, Lsn> own_changes_;
     std::string labels_signature_;
     Lsn labels_known_to_ = 0;
 };

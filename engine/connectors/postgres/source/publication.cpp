@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "connectors/postgres/catalog.hpp"
+#include "connectors/postgres/origin.hpp"
 #include "connectors/postgres/source/definitions.hpp"
 #include "model/log.hpp"
 
@@ -115,12 +116,22 @@ std::vector<uint32_t> Publication::members_for(std::span<const TablePtr> tables)
 void Publication::record_members(std::span<const TablePtr> vouched_for) {
     std::vector<uint32_t> relations;
     for (const TablePtr& table : vouched_for) std::ranges::copy(table->relations, std::back_inserter(relations));
+    // The new stamps are for whoever is about to copy. The slot's other readers learn of a rewrite from the log.
+    for (const uint32_t oid : server_.version() >= kSendsMessages ? rewritten() : std::set<uint32_t>()) {
+        if (std::ranges::count(relations, oid) == 0) continue;
+        server_.connection().query("SELECT pg_logical_emit_message(true, $1, $2::text)",
+                                   {std::string(kRewritePrefix), fmt::format("{} {}", name_, oid)});
+    }
     server_.connection().query(comment_statement(name_, members_for(vouched_for), relations));
 }
 
 void Publication::note_harmless_changes() {
     // A refusal costs a needless copy at worst.
     if (ours_) server_.connection().try_execute(comment_statement(name_, {}, {}));
+}
+
+void Publication::note_described_change(const TableSchema& table) {
+    if (ours_) server_.connection().try_execute(comment_statement(name_, {}, table.relations));
 }
 
 std::set<uint32_t> Publication::rewritten() {

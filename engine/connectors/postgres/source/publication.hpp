@@ -7,6 +7,9 @@
 
 namespace tailrace::postgres {
 
+/// Of a logical message that stands for a stamp that showed a rewrite and is gone: the publication, a space and an oid.
+inline constexpr std::string_view kRewritePrefix = "tailrace_rewritten";
+
 /// The publication that a slot is read through: our own, which has the slot's name, or the one that the endpoint names.
 ///
 /// Our own has a comment that lists the memberships that we made. A table that was taken out and put back has another,
@@ -32,6 +35,8 @@ public:
     std::set<uint32_t> rewritten();
     /// Where only one of the two is new, notes that, so that a later change of the other is not taken for a rewrite.
     void note_harmless_changes();
+    /// Stamps the table as it is now, where the log has described what became of it.
+    void note_described_change(const TableSchema& table);
     /// The source refuses to update a published table that has no replica identity. So a member of our own that has
     /// lost its key, or a new partition with none, gets FULL.
     void keep_members_writable();
