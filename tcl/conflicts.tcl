@@ -68,7 +68,7 @@ proc tailrace::conflicts {args} {
         }
         set json [core::conflicts [$topology spec] [dict get $options words] [option $options -table] \
             [dict get $options -after] [dict get $options -limit]]
-        set result [core::from_json $json]
+        set result [core::conflicts_from_json $json [null]]
         if {[dict exists $options -json]} {
             dict set result json $json
         }
@@ -80,7 +80,7 @@ proc tailrace::format_conflict_row {row} {
     if {$row eq ""} {
         return "(no row)"
     }
-    join [lmap {name value} $row {printable "$name=$value"}] ", "
+    join [lmap {name value} [hooks::show_row $row] {printable "$name=$value"}] ", "
 }
 
 proc tailrace::format_conflict {conflict} {

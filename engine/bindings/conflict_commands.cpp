@@ -1,4 +1,5 @@
 #include "bindings/commands.hpp"
+#include "bindings/json_reader.hpp"
 #include "bindings/tcl_api.hpp"
 #include "bindings/topology_reader.hpp"
 #include "pipeline/conflict_list.hpp"
@@ -11,6 +12,8 @@ void define_conflict_commands(Tcl_Interp* interp) {
                                     std::stoull(from_tcl(arguments[4]))};
         return to_tcl(conflicts_as_json(read_topology(arguments[0]), texts(arguments[1]), filter));
     });
+    define(interp, "conflicts_from_json", 2,
+           [](Arguments arguments) { return conflicts_from_json(from_tcl(arguments[0]), arguments[1]); });
 }
 
 }  // namespace tailrace::bindings

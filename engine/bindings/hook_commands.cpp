@@ -64,24 +64,34 @@ private:
     Answers answers_;
 };
 
-Tcl_Obj* row_to_dict(const TableSchema& table, RowView row) {
+using Show = Tcl_Obj* (*)(const Value&);
+
+Tcl_Obj* legibly(const Value& value) {
+    if (value.tag != Tag::bytes) return value_to_tcl(value);
+    ByteWriter digits;
+    digits.append("0x");
+    append_hex(digits, value.data);
+    return to_tcl(digits.view());
+}
+
+Tcl_Obj* row_to_dict(const TableSchema& table, RowView row, Show show) {
     Tcl_Obj* dict = Tcl_NewDictObj();
     ByteReader reader(row);
     for (size_t column = 0; !reader.empty(); ++column) {
         const Value value = read_value(reader);
-        if (value.known()) Tcl_DictObjPut(nullptr, dict, to_tcl(table.columns[column].name), value_to_tcl(value));
+        if (value.known()) Tcl_DictObjPut(nullptr, dict, to_tcl(table.columns[column].name), show(value));
     }
     return dict;
 }
 
-Tcl_Obj* results_to_tcl(const std::vector<Trial::Result>& results) {
-    return new_list(results, [](const Trial::Result& result) {
+Tcl_Obj* results_to_tcl(const std::vector<Trial::Result>& results, Show show) {
+    return new_list(results, [&](const Trial::Result& result) {
         const TableSchema& table = result.table->schema;
         return new_dict({{"op", to_tcl(kOpNames.at(static_cast<size_t>(result.op)))},
                          {"endpoint", to_tcl(result.endpoint)},
                          {"table", to_tcl(table.name.text())},
-                         {"before", row_to_dict(table, result.before)},
-                         {"after", row_to_dict(table, result.after)}});
+                         {"before", row_to_dict(table, result.before, show)},
+                         {"after", row_to_dict(table, result.after, show)}});
     });
 }
 
@@ -124,8 +134,8 @@ Tcl_Obj* preview_command(Arguments arguments) {
             std::vector<TclRef> shown;
             for (const std::string& row : rows) {
                 const auto results = trial.run({.op = Op::insert, .after = row}, nullptr);
-                shown.emplace_back(
-                    new_dict({{"source", row_to_dict(*table, row)}, {"results", results_to_tcl(results)}}));
+                shown.emplace_back(new_dict(
+                    {{"source", row_to_dict(*table, row, legibly)}, {"results", results_to_tcl(results, legibly)}}));
             }
             return new_dict({{"replication", to_tcl(replication.name)},
                              {"table", to_tcl(name.text())},
@@ -196,7 +206,8 @@ Tcl_Obj* try_example_command(Arguments arguments) {
         const Begin transaction{.position = "example:1",
                                 .time = Moment::parse(example.text("-time")).time.time_since_epoch().count()};
         const Op op = before.empty() ? Op::insert : after.empty() ? Op::remove : Op::update;
-        return results_to_tcl(Trial(selection, table, context_of(replication)).run({op, before, after}, &transaction));
+        return results_to_tcl(Trial(selection, table, context_of(replication)).run({op, before, after}, &transaction),
+                              value_to_tcl);
     }
     throw UsageError(fmt::format("no replication takes a table \"{}\"", example.text("table")));
 }

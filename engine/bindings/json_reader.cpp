@@ -2,6 +2,7 @@
 
 #include <boost/json/basic_parser_impl.hpp>
 #include <charconv>
+#include <limits>
 #include <vector>
 
 #include "bindings/tcl_api.hpp"
@@ -19,9 +20,10 @@ struct Builder {
     static constexpr size_t max_array_size = -1;
     static constexpr size_t max_key_size = -1;
     static constexpr size_t max_string_size = -1;
-    static constexpr size_t kRowDepth = 2;
 
     bool is_change = false;
+    /// Of what holds the rows.
+    size_t holder_depth = std::numeric_limits<size_t>::max();
     Tcl_Obj* null_text = nullptr;
     /// A dict is built as the list of its keys and values.
     std::vector<TclRef> open;
@@ -54,7 +56,7 @@ struct Builder {
     bool on_array_begin(Code&) { return begin(); }
     bool on_array_end(size_t, Code&) { return end(); }
     bool on_object_end(size_t, Code&) {
-        if (is_change && open.size() == kRowDepth) {
+        if (is_change && open.size() == holder_depth) {
             key = TclRef(to_tcl("nulls"));
             add(new_dict({{"before", to_tcl_list(nulls_before)}, {"after", to_tcl_list(nulls_after)}}));
         }
@@ -78,8 +80,8 @@ struct Builder {
     }
     bool on_bool(bool flag, Code&) { return add(Tcl_NewBooleanObj(flag)); }
     bool on_null(Code&) {
-        if (!is_change || open.size() <= kRowDepth) return add(Tcl_NewObj());
-        (row_name == "before" ? nulls_before : nulls_after).push_back(from_tcl(key.get()));
+        if (open.size() <= holder_depth) return add(Tcl_NewObj());
+        if (is_change) (row_name == "before" ? nulls_before : nulls_after).push_back(from_tcl(key.get()));
         if (null_text != nullptr) return add(null_text);
         key = {};
         return true;
@@ -106,8 +108,12 @@ Tcl_Obj* parse(std::string_view json, Builder builder) {
 
 Tcl_Obj* from_json(std::string_view json) { return parse(json, {}); }
 
+Tcl_Obj* conflicts_from_json(std::string_view json, Tcl_Obj* null_text) {
+    return parse(json, {.holder_depth = 4, .null_text = null_text});
+}
+
 Tcl_Obj* change_from_json(std::string_view line, Tcl_Obj* null_text) {
-    return parse(line, {.is_change = true, .null_text = null_text});
+    return parse(line, {.is_change = true, .holder_depth = 2, .null_text = null_text});
 }
 
 }  // namespace tailrace::bindings
