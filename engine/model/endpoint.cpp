@@ -18,6 +18,7 @@
 #include "model/error.hpp"
 #include "model/nearest.hpp"
 #include "model/scheme_options.hpp"
+#include "model/take_until.hpp"
 
 namespace tailrace {
 namespace {
@@ -112,13 +113,6 @@ std::string unescaped(std::string_view text) {
     std::string plain = escaped ? escaped->decode() : std::string(text);
     if (plain.find('\0') != kNone) throw UsageError("a URL cannot hold a NUL character");
     return plain;
-}
-
-/// Removes and returns what comes before the first `separator`, and drops that too.
-std::string_view take_until(std::string_view& text, char separator) {
-    const std::string_view head = text.substr(0, text.find(separator));
-    text.remove_prefix(std::min(text.size(), head.size() + 1));
-    return head;
 }
 
 /// Where the user and password end. People paste passwords unescaped, so it is the last @ before the options.

@@ -6,6 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "model/take_until.hpp"
+
 namespace tailrace::mysql {
 namespace {
 
@@ -27,12 +29,6 @@ std::optional<uint64_t> parse_number(std::string_view text) {
     const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
     if (error != std::errc() || end != text.end()) return std::nullopt;
     return number;
-}
-
-std::string_view take_until(std::string_view& text, char separator) {
-    const auto taken = text.substr(0, text.find(separator));
-    text.remove_prefix(std::min(taken.size() + 1, text.size()));
-    return taken;
 }
 
 void append_number(ByteWriter& out, uint64_t number) {

@@ -74,8 +74,6 @@ private:
 
 /// All of `text` as a decimal number.
 std::optional<uint64_t> parse_number(std::string_view text);
-/// Takes from `text` all before the first `separator`, and the separator.
-std::string_view take_until(std::string_view& text, char separator);
 void append_number(ByteWriter& out, uint64_t number);
 
 }  // namespace tailrace::mysql

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/error.hpp"
+#include "model/take_until.hpp"
 
 namespace tailrace::mysql {
 namespace {

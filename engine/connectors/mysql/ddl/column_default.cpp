@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "connectors/mysql/ddl/collation.hpp"
+#include "connectors/mysql/rows/charset.hpp"
 
 namespace tailrace::mysql::ddl {
 namespace {

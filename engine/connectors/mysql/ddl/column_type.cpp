@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "connectors/mysql/rows/charset.hpp"
+
 namespace tailrace::mysql::ddl {
 namespace {
 

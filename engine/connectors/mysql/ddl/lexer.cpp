@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "connectors/mysql/rows/charset.hpp"
+#include "model/take_until.hpp"
+
 namespace tailrace::mysql::ddl {
 namespace {
 
@@ -28,12 +31,6 @@ bool equal_ascii(std::string_view left, std::string_view right) {
 
 size_t end_of_digits(std::string_view text, size_t from) {
     return std::min(text.size(), text.find_first_not_of(kDigits, from));
-}
-
-std::string_view take_until(std::string_view& text, char separator) {
-    const std::string_view head = text.substr(0, text.find(separator));
-    text.remove_prefix(std::min(text.size(), head.size() + 1));
-    return head;
 }
 
 void append_escaped(std::string& text, char letter) {
@@ -60,8 +57,6 @@ std::string bytes_of_digits(std::string_view literal, int base) {
 }
 
 }  // namespace
-
-bool is_ascii(std::string_view text) { return std::ranges::all_of(text, is_ascii_byte); }
 
 std::string lower_case(std::string_view name) {
     std::string folded;

@@ -17,7 +17,6 @@ public:
 /// As the server folds the names of columns and indexes.
 std::string lower_case(std::string_view name);
 bool same_name(std::string_view left, std::string_view right);
-bool is_ascii(std::string_view text);
 
 struct Token {
     enum class Kind : uint8_t { end, word, quoted_name, string, number, hex, bits, symbol, unterminated };
