@@ -79,8 +79,11 @@ using Judge = std::function<const char*(const Watched&)>;
 
 const char* unanswered(const Watched& /*connection*/) { return "answers neither a statement nor a new login"; }
 
+/// A system that only speaks another's protocol does not have its catalog.
+bool tells_of_sessions(const Endpoint& endpoint) { return endpoint.dialect.empty() || endpoint.scheme == "odbc"; }
+
 const char* judge_by(const std::optional<Sessions>& sessions, const Watched& connection) {
-    if (!sessions || !connection.server.endpoint.dialect.empty()) return nullptr;
+    if (!sessions || connection.session == 0 || !tells_of_sessions(connection.server.endpoint)) return nullptr;
     const auto found = sessions->find(connection.session);
     if (found == sessions->end()) return "no longer has a session whose answer we wait for";
     if (found->second == Activity::working || !connection.quiet_time()) return nullptr;
@@ -138,7 +141,7 @@ private:
         login_only.dialect = "none";  // Then no settings follow the login.
         try {
             const std::unique_ptr<Inquiry> inquiry = server.open(login_only);
-            const auto sessions = server.endpoint.dialect.empty() ? inquiry->sessions() : std::nullopt;
+            const auto sessions = tells_of_sessions(server.endpoint) ? inquiry->sessions() : std::nullopt;
             const auto judge = [&](const Watched& connection) {
                 // One that has moved since we asked may not be what the answer says.
                 return connection.since < started ? judge_by(sessions, connection) : nullptr;

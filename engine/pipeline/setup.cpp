@@ -7,6 +7,7 @@
 #include <set>
 
 #include "connectors/connectors.hpp"
+#include "connectors/table_marks.hpp"
 #include "model/connection_string.hpp"
 #include "model/existing_schema.hpp"
 #include "model/log.hpp"
@@ -166,6 +167,11 @@ std::vector<std::string> clean(const Topology& topology, const std::optional<End
         note(links[i].target, targets[i] ? targets[i]->erase_writer() : group::erase_lanes(links[i]));
     }
     std::ranges::move(clean_load_tasks(topology), std::back_inserter(removed));
+    const auto unmark = [&](const Endpoint& target) {
+        if (remove_table_marks(target) > 0) note(target, {"our comments on the tables"});
+    };
+    for (const Link& link : links) unmark(link.target);
+    for (const Replication& task : topology.load_tasks) std::ranges::for_each(task.targets, unmark);
     remove_state(topology.state_folder, removed);
     if (!unvalidated.empty()) {
         throw Error("all else is removed, but " + unvalidated.front().message,

@@ -14,6 +14,13 @@ sql settings {
 }
 sql writer_settings {SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED}
 sql read_only {SET SESSION TRANSACTION READ ONLY}
+# The lock tells our sessions from others, whose numbers they may have had before a failover.
+sql own_session {SELECT CONNECTION_ID() FROM DUAL WHERE GET_LOCK(CONCAT('tailrace_session_', CONNECTION_ID()), 0)}
+sql sessions {
+    SELECT id, command = 'Sleep' OR COALESCE(state, '') IN ('Reading from net', 'Writing to net')
+    FROM information_schema.processlist WHERE IS_USED_LOCK(CONCAT('tailrace_session_', id)) = id
+}
+sql end_session {KILL ?}
 errors duplicate #1062 #1586
 errors null #1048
 errors invalid #1064 #1142 #1193

@@ -20,6 +20,13 @@ sql writer_settings {
     SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)
 }
 sql read_only {SET default_transaction_read_only = on}
+# With its start, so that after a failover the number is no one else's.
+set session {CAST(floor(extract(epoch FROM backend_start)) AS bigint) * 4194304 + pid}
+sql own_session "SELECT $session FROM pg_stat_activity WHERE pid = pg_backend_pid()"
+sql sessions "
+    SELECT $session, CASE WHEN wait_event IN ('ClientRead', 'ClientWrite') THEN 1 ELSE 0 END FROM pg_stat_activity
+    WHERE usename = session_user"
+sql end_session "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE $session = CAST(? AS bigint)"
 errors transient 53300 55P03 57014
 errors missing 42P01
 
@@ -124,6 +131,11 @@ sql create_hazards {
 }
 sql mark_table {COMMENT ON TABLE <table> IS 'Replicated by Tailrace'}
 sql is_marked {SELECT 1 WHERE obj_description(to_regclass(<table_text>), 'pg_class') = 'Replicated by Tailrace'}
+sql unmarkings {
+    SELECT format('COMMENT ON TABLE %s IS NULL', CAST(oid AS regclass)) FROM pg_class
+    WHERE relkind = 'r' AND obj_description(oid, 'pg_class') = 'Replicated by Tailrace'
+        AND pg_has_role(relowner, 'USAGE') AND NOT EXISTS (SELECT 1 FROM pg_class WHERE relname = 'tailrace_recovery')
+}
 
 sql snapshot {SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY}
 option transactional_ddl yes

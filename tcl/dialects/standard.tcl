@@ -32,6 +32,12 @@ sql optional_settings
 sql writer_settings
 sql read_only
 
+# For an ODBC connection that has gone silent. The first gives a number for its own session. The second has a row for
+# each of our sessions: that number, and 1 if the server waits for its client. The third ends the one numbered ?.
+sql own_session
+sql sessions
+sql end_session
+
 errors duplicate 23505
 errors null 23502
 errors missing 42S02
@@ -138,9 +144,11 @@ sql indexes {
 sql hazards
 sql server_hazards
 sql create_hazards
-# Marks a table as of our making, and gives a row for one that is.
+# Marks a table as of our making, and gives a row for one that is. Once no recovery table is left, the third has a row
+# for each marked table: the statement that takes its mark off.
 sql mark_table
 sql is_marked
+sql unmarkings
 
 ## Transactions and the writer's lock
 

@@ -24,7 +24,6 @@ namespace eval harness {
         "views, indexes and columns of the user's survive*" postgres
         "a view keeps its grants*" postgres
         "LOAD DATA *" *
-        "a target that loses one connection on the way*" *
         "a batch stays set-based*" mariadb
     }
 }

@@ -89,7 +89,7 @@ foreach {side applies} {source {$source ne "kafka"} target {[has_target_server]}
         [proxy_of SIDE] stall 0
     }]
 
-    soak::fault strand_$side 1 "($applies) && \$target ne {odbc}" "\[proxy_of $side\] strand"
+    soak::fault strand_$side 1 $applies "\[proxy_of $side\] strand"
 }
 
 soak::fault cut_commit 6 {[has_target_server]} {

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "connectors/described/channel.hpp"
+#include "connectors/odbc/link.hpp"
 
 namespace tailrace::described {
 namespace {
@@ -86,7 +87,10 @@ odbc::Settings settings_for(const Endpoint& endpoint, const ProfilePtr& profile,
 }
 
 std::unique_ptr<Channel> open_odbc_channel(const Endpoint& endpoint, const ProfilePtr& profile, Access access) {
-    return std::make_unique<OdbcChannel>(endpoint, settings_for(endpoint, profile, access));
+    Endpoint watched = endpoint;
+    for (const char* name : {odbc::kOwnSession, odbc::kSessions, odbc::kEndSession})
+        watched.options[name] = profile->text(name);
+    return std::make_unique<OdbcChannel>(watched, settings_for(endpoint, profile, access));
 }
 
 }  // namespace tailrace::described

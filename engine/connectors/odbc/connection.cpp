@@ -64,7 +64,7 @@ Connection::Connection(const Endpoint& endpoint, Settings settings)
             ? SQLDriverConnectW(handle(), nullptr, sql_text(wide), SQL_NTS, nullptr, 0, nullptr, SQL_DRIVER_NOPROMPT)
             : SQLDriverConnect(handle(), nullptr, sql_text(text), SQL_NTS, nullptr, 0, nullptr, SQL_DRIVER_NOPROMPT);
     if (SQL_SUCCEEDED(result)) {
-        link_->logged_in();
+        link_->logged_in(*this);
         return;
     }
 

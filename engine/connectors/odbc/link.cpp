@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <array>
+#include <charconv>
 #include <filesystem>
 #include <utility>
 
@@ -44,15 +46,51 @@ uint64_t bytes_received(ino_t inode, int descriptor) {
     return is_known && inode_of(descriptor) == inode ? link.tcpi_bytes_received : 0;
 }
 
-/// Only shows that the server takes a login.
+std::string statement_of(const Endpoint& endpoint, const char* name) {
+    const auto found = endpoint.options.find(name);
+    return found == endpoint.options.end() ? "" : found->second;
+}
+
+/// Drivers give a number as an integer or as text.
+uint64_t number_in(const Value& value) {
+    ByteWriter text;
+    append_plain(text, value);
+    uint64_t number = 0;
+    std::from_chars(text.view().begin(), text.view().end(), number);
+    return number;
+}
+
+/// Where the dialect cannot list sessions, it only shows that the server takes a login.
 template <bool Wide>
 class Inquiry final : public stall_watch::Inquiry {
 public:
-    explicit Inquiry(const Endpoint& endpoint) : connection_(endpoint, {.wide = Wide}) {}
-    std::optional<stall_watch::Sessions> sessions() override { return std::nullopt; }
+    explicit Inquiry(const Endpoint& endpoint)
+        : connection_(endpoint, {.wide = Wide}),
+          list_(statement_of(endpoint, kSessions)),
+          end_(statement_of(endpoint, kEndSession)) {}
+
+    std::optional<stall_watch::Sessions> sessions() override {
+        using enum stall_watch::Activity;
+        if (list_.empty()) return std::nullopt;
+        connection_.query(list_, {}, [&](std::span<const Value> row) {
+            listed_[number_in(row.front())] = number_in(row.back()) == 1 ? reading_from_client : working;
+        });
+        return listed_;
+    }
+
+    void end(uint64_t session) override {
+        if (end_.empty() || !listed_.contains(session)) return;
+        try {
+            connection_.execute(end_, std::array{Value::integer(static_cast<int64_t>(session))});
+        } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): it has ended by itself
+        }
+    }
 
 private:
     Connection connection_;
+    std::string list_;
+    std::string end_;
+    stall_watch::Sessions listed_;
 };
 
 }  // namespace
@@ -62,9 +100,15 @@ Link::Link(const void* handle, Endpoint endpoint, bool wide)
 
 Link::~Link() { stall_watch::remove(handle_); }
 
-void Link::logged_in() {
+void Link::logged_in(Connection& connection) {
     const auto before = std::exchange(sockets_, open_sockets());
     std::erase_if(sockets_, [&](const auto& socket) { return before.contains(socket.first); });
+    const std::string sql = statement_of(endpoint_, kOwnSession);
+    if (sql.empty()) return;
+    try {
+        connection.query(sql, {}, [&](std::span<const Value> row) { session_ = number_in(row.front()); });
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next statement meets whatever matters of it
+    }
 }
 
 int16_t Link::exchange(const std::function<int16_t()>& execute) {
@@ -80,7 +124,7 @@ int16_t Link::exchange(const std::function<int16_t()>& execute) {
     const int socket = sockets_.begin()->second;
     sockets_.clear();
     keep_alive(socket, endpoint_.parameters);
-    stall_watch::add(handle_, socket, 0, endpoint_,
+    stall_watch::add(handle_, socket, session_, endpoint_,
                      wide_ ? stall_watch::open<Inquiry<true>> : stall_watch::open<Inquiry<false>>);
     return result;
 }

@@ -14,6 +14,13 @@
 
 namespace tailrace::odbc {
 
+class Connection;
+
+/// Options of an endpoint, with the dialect's statements of these names. The watch logs in from the endpoint alone.
+inline constexpr const char* kOwnSession = "own_session";
+inline constexpr const char* kSessions = "sessions";
+inline constexpr const char* kEndSession = "end_session";
+
 class Link {
 public:
     /// Before the login. `handle` is the SQLHDBC, which also names the connection to a stall_watch::Waiting. `endpoint`
@@ -23,7 +30,7 @@ public:
     Link& operator=(const Link&) = delete;
     ~Link();
 
-    void logged_in();
+    void logged_in(Connection& connection);
     /// `execute` runs a statement, and returns its SQLRETURN.
     int16_t exchange(const std::function<int16_t()>& execute);
 
@@ -35,6 +42,8 @@ private:
     /// known.
     std::map<ino_t, int> sockets_;
     int exchanges_ = 0;
+    /// The server's number for it; 0 if that is not known.
+    uint64_t session_ = 0;
 };
 
 }  // namespace tailrace::odbc

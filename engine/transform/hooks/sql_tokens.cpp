@@ -22,6 +22,12 @@ size_t word_end(std::string_view text, size_t from) {
     return from;
 }
 
+size_t name_end(std::string_view text) {
+    size_t end = word_end(text, 0);
+    while (text.substr(end).starts_with('$')) end = word_end(text, end + 1);
+    return end;
+}
+
 size_t after(std::string_view text, std::string_view closing, size_t from) {
     const size_t found = text.find(closing, from);
     return found == kNone ? text.size() : found + closing.size();
@@ -66,8 +72,10 @@ SqlToken read_token(std::string_view text, std::string_view scheme) {
     if (first == '"' || first == '`' || (first == '[' && scheme == "sqlite")) {
         return token(Kind::quoted_name, quote_end(text, 0, is_mysql && first == '"'));
     }
-    if (const size_t tag = word_end(text, 1);
-        first == '$' && scheme == "postgresql" && text.substr(tag).starts_with('$')) {
+    // Where dollars quote, or may, one within a name does not.
+    const bool has_dollar_quotes = scheme == "postgresql" || scheme == "odbc";
+    if (has_dollar_quotes && starts_word(first)) return token(Kind::word, name_end(text));
+    if (const size_t tag = word_end(text, 1); first == '$' && has_dollar_quotes && text.substr(tag).starts_with('$')) {
         return token(Kind::string, after(text, text.substr(0, tag + 1), tag + 1));
     }
     if (is_digit(first) || (first == '.' && is_digit(second))) return token(Kind::number, number_end(text));
