@@ -48,7 +48,7 @@ Columns constraint_columns(const BoundTable& table, const std::vector<std::strin
 KeyEquality::KeyEquality(const BoundTable& child, const ForeignKey& constraint) {
     for (const size_t column : constraint_columns(child, constraint.columns)) {
         const ColumnType& type = child.source_type(column);
-        const Collation& collation = Collation::named(type.kind == TypeKind::text ? type.collation : "");
+        const Collation& collation = Collation::named(type.kind == TypeKind::text ? type.collation : "", type.system);
         collations_.push_back(&collation);
         target_agrees_ &= collation.is_exact() || child.columns[column].collation == type.collation;
     }

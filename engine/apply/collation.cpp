@@ -8,11 +8,13 @@
 #include <unicode/ucol.h>
 #include <unicode/unistr.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <utility>
 
 #include "apply/legacy_collations.hpp"
+#include "apply/unicode_exceptions.hpp"
 #include "model/error.hpp"
 
 namespace tailrace::apply {
@@ -63,10 +65,14 @@ constexpr std::array<std::pair<std::string_view, const char*>, 38> kLocales{{
 /// Letters of their own in the tables of Unicode 4, which later ones count as accented or as pairs.
 constexpr std::u16string_view kUnicode4Letters = u"&A<æ<<<Æ &D<đ<<<Đ<ð<<<Ð &H<ħ<<<Ħ &L<ŀ<<<Ŀ<ł<<<Ł &O<ø<<<Ø ";
 
-bool is_in_unicode_3(UChar32 letter) {
+/// Goes to ICU for a letter that has a weight of its own.
+constexpr char32_t kStandIn = 0x10FFFD;
+
+/// Ten times the version of Unicode that brought the letter.
+int age_of(UChar32 letter) {
     UVersionInfo age{};
     u_charAge(letter, age);
-    return age[0] < 3 || (age[0] == 3 && age[1] == 0);
+    return (10 * age[0]) + age[1];
 }
 
 /// utf8_general_ci: the capital of the letter under its accents. All characters beyond 16 bits are one.
@@ -74,46 +80,78 @@ UChar32 general_weight(UChar32 letter) {
     constexpr UChar32 kReplacement = 0xFFFD;
     if (letter > 0xFFFF) return kReplacement;
     if (letter == U'ß') return 'S';
+    if (letter == U'ϲ') return U'Σ';
     if (letter == U'й' || letter == U'Й') return U'Й';
     const bool has_accents = (letter >= 0xC0 && letter < 0x500) || (letter >= 0x1E00 && letter < 0x2000);
     UErrorCode status = U_ZERO_ERROR;
     icu::UnicodeString parts;
     static const auto* const decomposer = icu::Normalizer2::getNFDInstance(status);
-    if (has_accents && u_isalpha(letter) != 0 && decomposer->getDecomposition(letter, parts) != 0 &&
-        parts.length() > 1) {
+    if (has_accents && u_isalpha(letter) != 0 && decomposer->getRawDecomposition(letter, parts) != 0 &&
+        parts.length() > 1 && decomposer->getDecomposition(letter, parts) != 0) {
         letter = parts.char32At(0);
     }
-    return is_in_unicode_3(letter) && is_in_unicode_3(u_toupper(letter)) ? u_toupper(letter) : letter;
+    return std::max(age_of(letter), age_of(u_toupper(letter))) <= kUnicode3 ? u_toupper(letter) : letter;
+}
+
+/// gb18030_chinese_ci: the capital, for nearly the pairs that Unicode 5.2 had.
+UChar32 case_weight(UChar32 letter) {
+    const UChar32 capital = u_toupper(letter);
+    if (letter == U'ı' || letter == U'ſ' || letter == U'\u0345') return capital;
+    if (letter == U'ᵹ' || letter == U'ᵽ') return letter;
+    return u_tolower(capital) == letter && std::max(age_of(letter), age_of(capital)) <= kUnicode52 ? capital : letter;
+}
+
+/// MySQL, unlike MariaDB, also takes the second byte of a Hangul syllable for an ASCII letter, and ignores its case.
+void append_korean_key(std::string& key, const icu::UnicodeString& letters) {
+    std::string bytes(2 * static_cast<size_t>(letters.length()), '\0');
+    bytes.resize(letters.extract(0, letters.length(), bytes.data(), bytes.size(), "windows-949"));
+    for (const char byte : bytes) key += byte >= 'a' && byte <= 'z' ? static_cast<char>(byte - 'a' + 'A') : byte;
 }
 
 /// Each letter counts as the first of its group.
-std::unordered_map<char32_t, std::u16string> weights_of(std::u32string_view groups, bool is_phone_book) {
-    std::unordered_map<char32_t, std::u16string> weights;
+std::unordered_map<char32_t, std::u32string> weights_of(std::u32string_view groups, bool is_phone_book = false) {
+    std::unordered_map<char32_t, std::u32string> weights;
     if (is_phone_book) {
-        weights = {{U'Ä', u"AE"}, {U'ä', u"AE"}, {U'Ö', u"OE"}, {U'ö', u"OE"},
-                   {U'Ü', u"UE"}, {U'ü', u"UE"}, {U'ß', u"SS"}};
+        weights = {{U'Ä', U"AE"}, {U'ä', U"AE"}, {U'Ö', U"OE"}, {U'ö', U"OE"},
+                   {U'Ü', U"UE"}, {U'ü', U"UE"}, {U'ß', U"SS"}};
     }
     for (char32_t first = ' '; const char32_t letter : groups) {
         if (first == ' ' || letter == ' ') first = letter;
-        weights.try_emplace(letter, 1, static_cast<char16_t>(first));
+        if (letter != ' ') weights.try_emplace(letter, 1, first);
     }
     return weights;
+}
+
+/// A no-break space at the end counts no more than a space.
+void remove_padding(icu::UnicodeString& letters, const UCollator* collator) {
+    while (letters.length() > 0) {
+        const int32_t last = letters.moveIndex32(letters.length(), -1);
+        const auto is_like = [&](const UChar* other) {
+            return ucol_equal(collator, letters.getBuffer() + last, letters.length() - last, other, -1) != 0;
+        };
+        if ((letters[last] > ' ' && letters[last] <= '~') || (!is_like(u" ") && !is_like(u""))) return;
+        letters.truncate(last);
+    }
 }
 
 }  // namespace
 
 void Collation::Close::operator()(UCollator* collator) const { ucol_close(collator); }
 
-const Collation& Collation::named(const std::string& name) {
-    thread_local std::map<std::string, Collation> known;
-    return known.try_emplace(name, name).first->second;
+const Collation& Collation::named(const std::string& name, const std::string& system) {
+    thread_local std::map<std::string, std::map<std::string, Collation>> known;
+    return known[system].try_emplace(name, name, system).first->second;
 }
 
-Collation::Collation(std::string_view name) {
+Collation::Collation(std::string_view name, std::string_view system) {
     const auto has = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
     pads_ = has("_") && !has("_nopad_") && !has("_0900_");
-    const bool is_unicode = name.starts_with("utf") || name.starts_with("ucs2") || has("uca1400");
+    const bool is_unicode = name.starts_with("utf") || name.starts_with("ucs2") || has("uca1400") || has("_unicode_");
     if (!name.ends_with("_ci") && !(is_unicode && (name.ends_with("_cs") || name.ends_with("_ks")))) return;
+    if (name == "euckr_korean_ci" && system == "mysql") {
+        rule_ = Rule::korean_bytes;
+        return;
+    }
     if (!is_unicode) {
         const auto groups = equal_letters(name);
         rule_ = groups ? Rule::by_table : Rule::case_only;
@@ -121,15 +159,23 @@ Collation::Collation(std::string_view name) {
         return;
     }
     rule_ = has("_general_") ? Rule::general : Rule::unicode;
-    if (rule_ == Rule::general) return;
+    if (rule_ == Rule::unicode) open_collator(name);
+}
 
+void Collation::open_collator(std::string_view name) {
+    const auto has = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
     const char* locale = "";
     for (const auto& [word, its_locale] : kLocales) {
         if (*locale == '\0' && has(word)) locale = its_locale;
     }
     UErrorCode status = U_ZERO_ERROR;
     collator_.reset(ucol_open(locale, &status));
-    if (collator_ && !has("_520_") && !has("_0900_") && !has("uca1400")) {
+    version_ = kUnicode4;
+    for (const auto& [word, version] :
+         {std::pair("_520_", kUnicode52), {"_0900_", kUnicode9}, {"uca1400", kUnicode14}}) {
+        if (has(word)) version_ = version;
+    }
+    if (collator_ && version_ == kUnicode4) {
         int32_t length = 0;
         const UChar* of_locale = ucol_getRules(collator_.get(), &length);
         const std::u16string rules = std::u16string(kUnicode4Letters).append(of_locale, length);
@@ -139,6 +185,47 @@ Collation::Collation(std::string_view name) {
     ucol_setAttribute(collator_.get(), UCOL_STRENGTH, has("_as_") ? with_accents : UCOL_PRIMARY, &status);
     ucol_setAttribute(collator_.get(), UCOL_CASE_LEVEL, name.ends_with("_ai_cs") ? UCOL_ON : UCOL_OFF, &status);
     if (U_FAILURE(status) != 0) throw Error("ICU cannot compare text by " + std::string(name));
+    if (!name.ends_with("_ci") || has("_as_")) return;
+    const UnicodeExceptions exceptions = unicode_exceptions(version_);
+    apart_ = weights_of(exceptions.apart);
+    weights_ = weights_of(exceptions.alike);
+}
+
+char32_t Collation::own_weight(char32_t letter) const {
+    // Unicode 4's tables have one weight for all characters beyond 16 bits. Only MySQL's newest take Hangul apart.
+    if (version_ == kUnicode4 && letter > 0xFFFF) return kStandIn;
+    const bool is_whole_syllable = version_ != kUnicode9 && letter >= U'가' && letter <= U'힣';
+    if (is_whole_syllable || letter == kStandIn || age_of(static_cast<UChar32>(letter)) > version_) return letter;
+    const auto listed = apart_.find(letter);
+    return listed == apart_.end() ? 0 : listed->second.front();
+}
+
+void Collation::append_unicode_key(std::string& key, std::string_view text) const {
+    const auto given = icu::UnicodeString::fromUTF8(text);
+    icu::UnicodeString letters;
+    icu::UnicodeString own_weights;
+    for (int32_t at = 0; at < given.length(); at = given.moveIndex32(at, 1)) {
+        auto letter = static_cast<char32_t>(given.char32At(at));
+        if (const char32_t weight = letter < 0x80 ? 0 : own_weight(letter); weight != 0) {
+            own_weights.append(static_cast<UChar32>(weight));
+            letter = kStandIn;
+        } else if (const auto listed = weights_.find(letter); listed != weights_.end()) {
+            letter = listed->second.front();
+        }
+        letters.append(static_cast<UChar32>(letter));
+    }
+    if (pads_) remove_padding(letters, collator_.get());
+    const auto write_key = [&](size_t start) {
+        auto* out = reinterpret_cast<uint8_t*>(key.data() + start);
+        const auto room = static_cast<int32_t>(key.size() - start);
+        const int32_t needed = ucol_getSortKey(collator_.get(), letters.getBuffer(), letters.length(), out, room);
+        key.resize(start + needed);
+        return needed <= room;
+    };
+    const size_t start = key.size();
+    key.resize(start + (2 * text.size()) + 1);
+    if (!write_key(start)) write_key(start);
+    own_weights.toUTF8String(key);
 }
 
 void Collation::append_key(std::string& key, std::string_view text) const {
@@ -147,29 +234,24 @@ void Collation::append_key(std::string& key, std::string_view text) const {
         key += text;
         return;
     }
-    const auto letters = icu::UnicodeString::fromUTF8(text);
     if (rule_ == Rule::unicode) {
-        const auto write_key = [&](size_t start) {
-            auto* out = reinterpret_cast<uint8_t*>(key.data() + start);
-            const auto room = static_cast<int32_t>(key.size() - start);
-            const int32_t needed = ucol_getSortKey(collator_.get(), letters.getBuffer(), letters.length(), out, room);
-            key.resize(start + needed);
-            return needed <= room;
-        };
-        const size_t start = key.size();
-        key.resize(start + (2 * text.size()) + 1);
-        if (!write_key(start)) write_key(start);
+        append_unicode_key(key, text);
+        return;
+    }
+    const auto letters = icu::UnicodeString::fromUTF8(text);
+    if (rule_ == Rule::korean_bytes) {
+        append_korean_key(key, letters);
         return;
     }
     icu::UnicodeString weights;
     for (int32_t at = 0; at < letters.length(); at = letters.moveIndex32(at, 1)) {
         const UChar32 letter = letters.char32At(at);
         if (rule_ == Rule::case_only) {
-            weights.append(u_foldCase(letter, U_FOLD_CASE_DEFAULT));
+            weights.append(case_weight(letter));
         } else if (rule_ == Rule::general) {
             weights.append(general_weight(letter));
         } else if (const auto listed = weights_.find(letter); listed != weights_.end()) {
-            weights.append(listed->second.data(), static_cast<int32_t>(listed->second.size()));
+            for (const char32_t weight : listed->second) weights.append(static_cast<UChar32>(weight));
         } else {
             weights.append(letter < 0x80 ? u_toupper(letter) : letter);
         }

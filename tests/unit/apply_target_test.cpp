@@ -225,6 +225,13 @@ TEST_CASE("texts are equal as MySQL's collations have them") {
     CHECK_FALSE(equal("utf8mb4_0900_as_ci", "é", "e"));
     CHECK(equal("utf8mb4_unicode_ci", "ß", "ss"));
     CHECK_FALSE(equal("utf8mb4_unicode_ci", "Łódź", "lodz"));
+    CHECK_FALSE(equal("utf8mb4_unicode_ci", "її", "іі"));
+    CHECK(equal("utf8mb4_0900_ai_ci", "її", "іі"));
+    CHECK_FALSE(equal("utf8mb4_unicode_ci", "a\u00ADb", "ab"));
+    CHECK_FALSE(equal("utf8mb4_unicode_ci", "aїb", "їab"));
+    CHECK(equal("utf8mb4_unicode_ci", "🍣", "🍺"));
+    CHECK_FALSE(equal("utf8mb4_unicode_520_ci", "🍣", "🍺"));
+    CHECK(equal("utf8mb4_unicode_ci", "a\u00A0", "a"));
     CHECK_FALSE(equal("utf8mb4_swedish_ci", "å", "a"));
     CHECK(equal("latin1_swedish_ci", "ü", "Y"));
     CHECK(equal("utf8mb4_bin", "a ", "a"));

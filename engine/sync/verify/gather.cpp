@@ -185,7 +185,7 @@ std::string cascade_label(const Part& child, const ForeignKey& constraint, apply
         const ColumnType& type = child.bound->source_type(columns[place]);
         if (type.kind == TypeKind::text && key[place].tag == Tag::text) {
             std::string folded;
-            apply::Collation::named(type.collation).append_key(folded, key[place].data);
+            apply::Collation::named(type.collation, type.system).append_key(folded, key[place].data);
             write_value(label, Value::bytes(folded));
         } else {
             write_value(label, key[place]);
