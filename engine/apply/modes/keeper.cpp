@@ -245,7 +245,7 @@ bool Keeper::alter(const Alteration& alteration, std::string_view shapes) {
 void Keeper::commit(const Position& position) {
     save_clocks();
     applier_.commit(position);
-    if (std::exchange(has_merged_changes_, false)) last_merge_ = std::chrono::steady_clock::now();
+    if (std::exchange(has_merged_changes_, false)) next_merge_ = std::chrono::steady_clock::now() + merge_interval_;
     for (const auto& [name, staged] : std::exchange(whole_copies_, {}))
         session_.execute("DROP TABLE IF EXISTS " + dialect_.table_name(staged->schema.name));
 }
@@ -253,7 +253,7 @@ void Keeper::commit(const Position& position) {
 bool Keeper::is_gathering() const {
     // An open transaction holds locks, and may have had a batch already.
     return has_merged_changes_ && !applier_.in_transaction() && !applier_.has_full_batch() &&
-           std::chrono::steady_clock::now() - last_merge_ < merge_interval_;
+           std::chrono::steady_clock::now() < next_merge_;
 }
 
 }  // namespace tailrace::apply

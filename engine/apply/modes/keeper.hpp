@@ -124,7 +124,7 @@ private:
     bool has_facts_ = false;
 
     bool has_merged_changes_ = false;
-    std::chrono::steady_clock::time_point last_merge_;
+    std::chrono::steady_clock::time_point next_merge_;
 
     /// Of the copies that are under way, by table: when each began, and once it is whole, where it is.
     std::map<TableName, int64_t> copy_times_;
