@@ -157,15 +157,20 @@ TEST_CASE("a commit time from before a change of daylight saving is mended by th
     Parameters parameters;
     const auto mended = [&](const char* time, const char* now) {
         const std::chrono::system_clock::time_point present(std::chrono::microseconds(polled::microseconds_of(now)));
-        return polled::time_text(polled::commit_time(parameters, polled::microseconds_of(time), present));
+        return polled::time_text(
+            polled::CommitClock(parameters, 60, present).mend(polled::microseconds_of(time), present));
     };
-    CHECK(mended("2024-10-26 11:00:00.5", "2024-10-28 00:00:00") == "2024-10-26 11:00:00.500000");
+    CHECK_THROWS_AS(mended("2024-10-26 11:00:00.5", "2024-10-28 00:00:00"), Error);
+    CHECK_THROWS_AS(mended("2024-10-27 01:59:59", "2024-10-27 01:00:01"), Error);
+    CHECK(mended("2024-11-26 11:00:00.5", "2024-11-28 00:00:00") == "2024-11-26 11:00:00.500000");
+    CHECK(mended("2024-10-27 01:30:00", "2024-10-27 01:30:01") == "2024-10-27 01:30:00.000000");
     // Its clock went from 02:00 to 03:00 on 31 March, and from 03:00 to 02:00 on 27 October, at 01:00 UTC.
     parameters.set("source_time_zone", "Europe/Paris");
     CHECK(mended("2024-10-26 11:00:00.5", "2024-10-28 00:00:00") == "2024-10-26 10:00:00.500000");
     CHECK(mended("2024-03-30 10:00:00", "2024-04-01 00:00:00") == "2024-03-30 11:00:00.000000");
     CHECK(mended("2024-10-27 00:30:00", "2024-10-27 00:30:01") == "2024-10-27 00:30:00.000000");
     CHECK(mended("2024-10-27 01:30:00", "2024-10-27 01:30:01") == "2024-10-27 01:30:00.000000");
+    CHECK(mended("2024-10-27 01:59:59", "2024-10-27 01:00:01") == "2024-10-27 00:59:59.000000");
     parameters.set("source_time_zone", "Europe/Nowhere");
     CHECK_THROWS_AS(mended("2024-10-26 11:00:00", "2024-10-28 00:00:00"), UsageError);
 }

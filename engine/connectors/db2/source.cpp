@@ -96,13 +96,17 @@ private:
                 .epoch = first.empty() ? "" : fmt::format("{:x}", polled::mark_of(first.front().raw(0)))};
     }
 
+    std::optional<int64_t> minutes_ahead() override {
+        const int64_t ahead = database().row("SELECT INTEGER(CURRENT TIMEZONE) FROM SYSIBM.SYSDUMMY1").number(0) / 100;
+        return (ahead / 100 * 60) + (ahead % 100);
+    }
+
     Mark before(int64_t time) override {
         // Its digits are hours, minutes and seconds.
-        const int64_t ahead = database().row("SELECT INTEGER(CURRENT TIMEZONE) FROM SYSIBM.SYSDUMMY1").number(0) / 100;
         const polled::Row found = database().row(
             fmt::format("SELECT MAX(IBMSNAP_COMMITSEQ) FROM {} WHERE IBMSNAP_LOGMARKER < CAST(? AS TIMESTAMP)",
                         control("IBMSNAP_UOW")),
-            {Value::text(polled::clock_reading(parameters(), time, (ahead / 100 * 60) + (ahead % 100)))});
+            {Value::text(polled::clock_reading(parameters(), time, minutes_ahead().value_or(0)))});
         if (found.is_null(0))
             throw Error("the source keeps no changes from so early", "give a later time, or `earliest`");
         return polled::mark_of(found.raw(0));

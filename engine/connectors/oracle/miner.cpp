@@ -205,7 +205,7 @@ private:
         const auto operation = static_cast<Operation>(std::min<uint64_t>(number_of(row[kOperation]), UINT8_MAX));
         if (row[kTime].tag == Tag::text && row[kTime].data != time_text_) {
             time_text_ = row[kTime].data;
-            time_ = polled::commit_time(server_.parameters(), polled::microseconds_of(time_text_));
+            time_ = polled::microseconds_of(time_text_);
         }
         switch (operation) {
         case Operation::missing_scn:
@@ -327,7 +327,7 @@ private:
             polled::throw_began_earlier(server_, start_, id);
         }
         if (held == nullptr) return;
-        feed_.begin(scn, time_, id);
+        feed_.begin(scn, time_ == 0 ? 0 : clock_.mend(time_), id);
         rows_.begin(scn);
         try {
             for (uint64_t offset = 0; offset < held->records.size() && !server_.is_stopping();) {
@@ -380,6 +380,7 @@ private:
     std::string sql_;
     std::string id_;
     TableName table_;
+    polled::CommitClock clock_{server_.parameters(), server_.minutes_ahead().value_or(0)};
     std::string time_text_;
     int64_t time_ = 0;
     ByteWriter bytes_;

@@ -129,10 +129,13 @@ private:
         return std::ranges::max_element(firsts, {}, [](const auto& entry) { return entry.second; })->second;
     }
 
+    std::optional<int64_t> minutes_ahead() override {
+        return root().row(fmt::format("SELECT TO_CHAR(ROUND(-1440 * {})) FROM DUAL", kToUtc)).number(0);
+    }
+
     Mark before(int64_t time) override {
-        const int64_t ahead = root().row(fmt::format("SELECT TO_CHAR(ROUND(-1440 * {})) FROM DUAL", kToUtc)).number(0);
-        const std::string second =
-            polled::clock_reading(parameters(), time, ahead).substr(0, std::size("2024-02-03 04:05:06") - 1);
+        const std::string second = polled::clock_reading(parameters(), time, minutes_ahead().value_or(0))
+                                       .substr(0, std::size("2024-02-03 04:05:06") - 1);
         const char* sql = "SELECT TO_CHAR(TIMESTAMP_TO_SCN(CAST(TO_DATE(?) AS TIMESTAMP))) FROM DUAL";
         return root().row(sql, {Value::text(second)}).number(0);
     }

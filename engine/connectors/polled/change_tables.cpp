@@ -4,7 +4,6 @@
 #include <deque>
 #include <queue>
 
-#include "connectors/polled/clock.hpp"
 #include "model/log.hpp"
 
 namespace tailrace::polled {
@@ -147,6 +146,7 @@ bool ChangeTableServer::is_unchanged(Feed& feed, const Survey& before) {
 
 void ChangeTableServer::follow(Feed& feed, const std::string& spill_folder) {
     SpillFile file(spill_folder);
+    CommitClock clock(parameters(), minutes_ahead().value_or(0));
     std::optional<std::set<uint64_t>> known;
     const Mark start = feed.point().mark;
     if (feed.is_done() && feed.all_names().empty() && earliest() > start) {
@@ -180,7 +180,7 @@ void ChangeTableServer::follow(Feed& feed, const std::string& spill_folder) {
         known = std::move(present);
 
         if (const Mark last = feed.steady_until(end); last > feed.point().mark) {
-            pass_window(feed, found, last, file);
+            pass_window(feed, found, last, file, clock);
         } else if (feed.has_news() && !feed.is_done() && std::exchange(nudged_at, end) != end) {
             write_marker();
         }
@@ -188,7 +188,7 @@ void ChangeTableServer::follow(Feed& feed, const std::string& spill_folder) {
     }
 }
 
-void ChangeTableServer::pass_window(Feed& feed, const Survey& survey, Mark last, SpillFile& file) {
+void ChangeTableServer::pass_window(Feed& feed, const Survey& survey, Mark last, SpillFile& file, CommitClock& clock) {
     const Mark after = feed.point().mark;
     const uint64_t limit = parameters().number("poll_transactions");
     const Rows times = commits(after, last, limit);
@@ -221,8 +221,7 @@ void ChangeTableServer::pass_window(Feed& feed, const Survey& survey, Mark last,
         heads.pop();
         if (const Mark commit = head->place().commit; std::exchange(open, commit) != commit) {
             while (time != times.end() && mark_of(time->raw(0)) < commit) ++time;
-            feed.begin(commit, time == times.end() ? 0 : commit_time(parameters(), microseconds_of(time->raw(1))),
-                       show(commit));
+            feed.begin(commit, time == times.end() ? 0 : clock.mend(microseconds_of(time->raw(1))), show(commit));
         }
         head->send(feed.sink());
         if (head->next()) heads.push(head);

@@ -6,6 +6,7 @@
 // The capture process lags the log, so `now` is found by writing a marker, and waiting for it to come through.
 #pragma once
 
+#include "connectors/polled/clock.hpp"
 #include "connectors/polled/server.hpp"
 #include "model/spool.hpp"
 
@@ -110,7 +111,7 @@ private:
     void compare(Feed& feed, const TableName& name, const Survey& survey);
     void require_whole(Feed& feed, const Survey& survey);
     bool is_unchanged(Feed& feed, const Survey& before);
-    void pass_window(Feed& feed, const Survey& survey, Mark last, SpillFile& file);
+    void pass_window(Feed& feed, const Survey& survey, Mark last, SpillFile& file, CommitClock& clock);
 };
 
 }  // namespace tailrace::polled

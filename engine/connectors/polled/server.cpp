@@ -7,6 +7,7 @@
 #include <random>
 
 #include "connectors/described/profile.hpp"
+#include "connectors/polled/clock.hpp"
 #include "model/ascii.hpp"
 #include "transform/builtins/dates.hpp"
 
@@ -180,6 +181,11 @@ std::vector<Finding> Server::check(std::span<const TableName> tables) {
         findings.push_back({Finding::Level::warning,
                             "whether this connection is encrypted is up to the DSN or the driver",
                             "turn on verified TLS there"});
+    }
+    if (const auto ahead = minutes_ahead(); ahead && CommitClock(parameters(), *ahead).may_need_zone()) {
+        findings.push_back({Finding::Level::warning,
+                            "the source's time zone is not known, so a change of daylight saving may stop the run",
+                            kGiveZone});
     }
     return findings;
 }

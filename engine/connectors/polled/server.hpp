@@ -42,6 +42,8 @@ public:
     virtual TablePtr describe(const TableName& name) = 0;
     /// Contains all that was committed before the call, and nothing that is committed after it has returned.
     virtual Point now() = 0;
+    /// How far the clock that commits are timed by is ahead of UTC today; none if they are timed in UTC.
+    virtual std::optional<int64_t> minutes_ahead() { return std::nullopt; }
 
 protected:
     /// Queries over the whole database.

@@ -124,12 +124,15 @@ private:
         return recovery.text(2) == from.epoch && fork && (file * kPerFile) + (block * kPerBlock) + slot < *fork;
     }
 
+    std::optional<int64_t> minutes_ahead() override {
+        return database().row("SELECT DATEPART(tzoffset, SYSDATETIMEOFFSET())").number(0);
+    }
+
     Mark before(int64_t time) override {
-        const int64_t ahead = database().row("SELECT DATEPART(tzoffset, SYSDATETIMEOFFSET())").number(0);
         const polled::Rows found = database().rows(
             "SELECT TOP (1) start_lsn FROM cdc.lsn_time_mapping WHERE tran_end_time < CAST(? AS datetime2) "
             "ORDER BY start_lsn DESC",
-            {Value::text(polled::clock_reading(parameters(), time, ahead))});
+            {Value::text(polled::clock_reading(parameters(), time, minutes_ahead().value_or(0)))});
         if (found.empty()) throw Error("the source keeps no changes from so early", "give a later time, or `earliest`");
         return polled::mark_of(found.front().raw(0));
     }
