@@ -63,6 +63,9 @@ sql default_of {
 sql guards {
     SELECT 'the privileges of ' || username, uopobjpriv FROM _v_sys_user_priv p
     WHERE p.schema = <schema_text> AND objectname = <name_text> AND username <> session_user
+} {
+    SELECT 'the privileges of ' || groupname, gopobjpriv FROM _v_sys_group_priv
+    WHERE databasename = current_catalog AND objectname = <name_text>
 }
 sql indexes {
     SELECT constraintname, 1, 1, attname FROM _v_relation_keydata k

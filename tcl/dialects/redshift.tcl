@@ -71,6 +71,18 @@ sql guards {
 } {
     SELECT 'the grant on ' || column_name || ' to ' || identity_name FROM svv_column_privileges
     WHERE namespace_name = <schema_text> AND relation_name = <name_text>
+} {
+    SELECT 'the masking policy ' || policy_name FROM svv_attached_masking_policy
+    WHERE schema_name = <schema_text> AND table_name = <name_text>
+} {
+    SELECT 'the row policy ' || polname FROM svv_rls_attached_policy
+    WHERE relschema = <schema_text> AND relname = <name_text>
+} {
+    SELECT 'the masks and row policies, if any, that only the role sys:secadmin can see on ' || relation_name
+    FROM svv_relation_privileges
+    WHERE namespace_name = <schema_text> AND relation_name = <name_text> AND identity_name <> current_user
+      AND NOT EXISTS (SELECT 1 FROM svv_user_grants WHERE user_name = current_user AND role_name = 'sys:secadmin')
+      AND NOT EXISTS (SELECT 1 FROM pg_user WHERE usename = current_user AND usesuper)
 }
 sql server_hazards {
     SELECT 'warning', 'the database takes keys that differ only in case for the same',
