@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "model/connection_string.hpp"
 #include "model/error.hpp"
 #include "model/log.hpp"
 
@@ -81,6 +82,12 @@ const char* unanswered(const Watched& /*connection*/) { return "answers neither 
 
 /// A system that only speaks another's protocol does not have its catalog.
 bool tells_of_sessions(const Endpoint& endpoint) { return endpoint.dialect.empty() || endpoint.scheme == "odbc"; }
+
+/// A user may see only its own sessions, and an ODBC endpoint's URL does not name the user.
+bool is_same_login(const Endpoint& one, const Endpoint& other) {
+    if (one.scheme != "odbc" || other.scheme != "odbc") return one.url() == other.url();
+    return ConnectionString::of(one).text() == ConnectionString::of(other).text();
+}
 
 const char* judge_by(const std::optional<Sessions>& sessions, const Watched& connection) {
     if (!sessions || connection.session == 0 || !tells_of_sessions(connection.server.endpoint)) return nullptr;
@@ -159,7 +166,7 @@ private:
         const std::scoped_lock lock(mutex);
         std::vector<uint64_t> cut;
         for (auto& [handle, connection] : connections) {
-            if (connection.server.endpoint.url() != endpoint.url() || !connection.is_silent()) continue;
+            if (!is_same_login(connection.server.endpoint, endpoint) || !connection.is_silent()) continue;
             const char* fault = judge(connection);
             connection.since = Clock::now();
             if (fault == nullptr) continue;
@@ -170,7 +177,7 @@ private:
         if (cut.empty()) return cut;
         // What has stopped one has often stopped its idle neighbours, whose ends the server would then never hear of.
         for (auto& [handle, connection] : connections) {
-            if (connection.server.endpoint.url() != endpoint.url() || !connection.is_idle()) continue;
+            if (!is_same_login(connection.server.endpoint, endpoint) || !connection.is_idle()) continue;
             shutdown(connection.socket, SHUT_RDWR);
             cut.push_back(connection.session);
         }
