@@ -70,13 +70,11 @@ void Junction::read_target() {
     rebuild();
 }
 
-bool Junction::read_neighbours() {
-    if (!is_known()) return false;
+void Junction::read_neighbours() {
+    if (!is_known()) return;
     const std::string before = neighbours_text_;
     read_target_records();
-    if (neighbours_text_ == before) return false;
-    rebuild();
-    return true;
+    if (neighbours_text_ != before) rebuild();
 }
 
 void Junction::read_source() {
@@ -102,6 +100,7 @@ void Junction::read_source() {
 }
 
 void Junction::rebuild() {
+    ++revision_;
     graph_ = {};
     for (const Route& route : upstream_) graph_.add(route);
     for (const Route& route : neighbours_) graph_.add(route);

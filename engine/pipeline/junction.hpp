@@ -29,8 +29,8 @@ public:
     void read_target();
     /// Reads who the source is, and what is recorded there.
     void read_source();
-    /// Reads the target's other records again. Returns whether they have changed.
-    bool read_neighbours();
+    /// Reads the target's other records again.
+    void read_neighbours();
     /// Brings our record up to date, in a transaction of its own. `target` is locked, and has nothing uncommitted.
     void publish(Roster& roster, Target& target);
     /// The table is about to be started. The next `publish` says so.
@@ -42,6 +42,8 @@ public:
     [[nodiscard]] bool is_known() const { return !own_.from.empty(); }
     [[nodiscard]] const Route& own() const { return own_; }
     [[nodiscard]] const std::vector<Route>& neighbours() const { return neighbours_; }
+    /// Grows whenever what is known of the other routes may have changed.
+    [[nodiscard]] uint64_t revision() const { return revision_; }
     /// Of all routes but our own.
     [[nodiscard]] const RouteGraph& graph() const { return graph_; }
     [[nodiscard]] Node source_node(const TableName& table) const { return {own_.from, table}; }
@@ -109,6 +111,7 @@ private:
     /// Target tables that we are making, and that lack their keys so far.
     std::set<TableName> making_;
     RouteGraph graph_;
+    uint64_t revision_ = 0;
     bool has_way_back_ = false;
     bool target_relays_ = false;
     bool target_may_relay_ = false;

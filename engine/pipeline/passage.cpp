@@ -15,20 +15,22 @@ constexpr std::chrono::minutes kSurelyPast{1};
 
 int64_t second_of(int64_t time) { return time / std::micro::den; }
 
-/// Returns whether the neighbours' records have changed. Throws NotYet if one is slow to say when it takes over.
-bool read_settled_neighbours(Junction& junction) {
+/// Throws NotYet if a route that has a bearing on `path` is slow to say when it takes over.
+void await_takeovers(Junction& junction, std::string_view path) {
     constexpr std::chrono::milliseconds kPoll{20};
     const auto is_choosing = [](const Route& route) {
         return std::ranges::count(route.tables, kBeingChosen, &Route::Table::since) > 0;
     };
     const auto deadline = std::chrono::steady_clock::now() + kLookInterval;
-    for (bool has_changed = false;; std::this_thread::sleep_for(kPoll)) {
-        has_changed = junction.read_neighbours() || has_changed;
+    for (;; junction.read_neighbours()) {
         const auto choosing = std::ranges::find_if(junction.neighbours(), is_choosing);
-        if (choosing == junction.neighbours().end()) return has_changed;
-        if (std::chrono::steady_clock::now() < deadline) continue;
-        not_yet(fmt::format("the replication {} has begun to take over, and has not said from when", choosing->name),
+        if (choosing == junction.neighbours().end() || junction.left_to_others(path).empty()) return;
+        if (std::chrono::steady_clock::now() >= deadline) {
+            not_yet(
+                fmt::format("the replication {} has begun to take over, and has not said from when", choosing->name),
                 "run it again; or, if it is given up, tailrace clean its script");
+        }
+        std::this_thread::sleep_for(kPoll);
     }
 }
 
@@ -73,10 +75,12 @@ void Passage::find_direct_routes() {
         looked_at_ = now;
         const auto past = std::chrono::system_clock::now().time_since_epoch() - kSurelyPast;
         known_until = std::max<int64_t>(second_of(time_), std::chrono::floor<std::chrono::seconds>(past).count());
-        if (read_settled_neighbours(junction_)) direct_path_.clear();
+        junction_.read_neighbours();
     }
-    if (direct_path_ == path_) return;
+    if (direct_path_ == path_ && direct_revision_ == junction_.revision()) return;
+    await_takeovers(junction_, path_);
     direct_path_ = path_;
+    direct_revision_ = junction_.revision();
     direct_ = junction_.left_to_others(path_);
 }
 

@@ -23,7 +23,6 @@ public:
     [[nodiscard]] bool comes_another_way() const { return !has_been_there_; }
     [[nodiscard]] bool has_rival(const ReplicatedTable& table) {
         junction_.read_neighbours();
-        direct_path_.clear();
         return junction_.has_rival(table.mapping);
     }
     /// Whether this transaction must not join those before it in one target transaction.
@@ -56,7 +55,9 @@ private:
     bool has_been_there_ = false;
     /// The target's tables that a site of the path writes directly, and since when.
     std::map<TableName, int64_t> direct_;
+    /// What `direct_` was worked out for.
     std::string direct_path_;
+    uint64_t direct_revision_ = 0;
     std::chrono::steady_clock::time_point looked_at_;
     /// By first site, the second up to which every takeover is known.
     std::map<std::string, int64_t, std::less<>> known_until_;
