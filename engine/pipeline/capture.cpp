@@ -348,7 +348,10 @@ void Capture::release_at_end() {
     try {
         synced_at_ = {};
         const Position allowed = releasable(0);
-        if (allowed.empty()) return;
+        // A hold that was made anew has nothing to do with this trail.
+        const bool is_other_hold = !allowed.empty() && !writer_->end().empty() &&
+                                   history_.hold_of(allowed) != history_.hold_of(writer_->end());
+        if (allowed.empty() || is_other_hold) return;
         may_release_ = false;
         const std::unique_ptr<Source> source = ended_source_ ? std::move(ended_source_) : open_source(settings_.source);
         source->keeper()->release(earliest(history_, std::array{allowed, writer_->end()}));

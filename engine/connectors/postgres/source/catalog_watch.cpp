@@ -104,7 +104,7 @@ void CatalogWatch::compare(const std::vector<TablePtr>& followed) {
 
     Sighting sighting;
     // Where we write too, the rewrite may be one of our own. Only a stream that tends the stamps can tell.
-    if (!has_trigger_ && (tends_ || !heeds_messages(connection))) {
+    if ((!has_trigger_ || !publication_.is_watched()) && (tends_ || !heeds_messages(connection))) {
         sighting.rewritten = publication_.rewritten();
         if (tends_) publication_.note_harmless_changes();
     }
@@ -128,7 +128,9 @@ void CatalogWatch::compare(const std::vector<TablePtr>& followed) {
 }
 
 bool CatalogWatch::is_due(Lsn lsn, bool at_end) const {
-    return sighting_ && (lsn >= sighting_->lsn || (at_end && !has_trigger_ && !sighting_->changed.empty()));
+    if (!sighting_) return false;
+    const bool log_lacks_it = !sighting_->changed.empty() && (!has_trigger_ || !sighting_->rewritten.empty());
+    return lsn >= sighting_->lsn || (at_end && log_lacks_it);
 }
 
 void CatalogWatch::report() {
@@ -185,13 +187,12 @@ void CatalogWatch::note_own_change(uint32_t oid) {
     own_changes_[oid] = parse_lsn(server_.connection().value("SELECT pg_current_wal_insert_lsn()")).value_or(0);
 }
 
-void CatalogWatch::take_rewrite(std::string_view content, Lsn commit) {
-    const std::string ours = publication_.name() + ' ';
-    if (has_trigger_ || !content.starts_with(ours)) return;
+void CatalogWatch::take_rewrite(std::string_view content, const pgoutput::Begin& transaction) {
     uint32_t oid = 0;
-    std::from_chars(content.begin() + ours.size(), content.end(), oid);
+    std::from_chars(content.begin(), content.end(), oid);
     const TablePtr known = tables_.table_of(oid);
-    if (known && commit >= own_changes_[oid]) tables_.reconcile(known, known, true);
+    if (!known || transaction.commit.lsn < own_changes_[oid]) return;
+    if (publication_.has_announced(oid, transaction.xid)) tables_.reconcile(known, known, true);
 }
 
 uint32_t CatalogWatch::root_of(uint32_t relation) {

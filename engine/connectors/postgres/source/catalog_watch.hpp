@@ -23,8 +23,8 @@ public:
     void report_labels(Lsn commit);
     /// Takes in a message of kDefinitionPrefix, as far as the catalog bears it out: any user can write one.
     void take_claim(std::string_view content);
-    /// Takes in a message of kRewritePrefix, within its transaction, which commits at `commit`.
-    void take_rewrite(std::string_view content, Lsn commit);
+    /// Takes in a message of kRewritePrefix, within its transaction.
+    void take_rewrite(std::string_view content, const pgoutput::Begin& transaction);
 
     /// The partitioned table that a relation belongs to today, or 0.
     uint32_t root_of(uint32_t relation);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "connectors/postgres/catalog.hpp"
-#include "connectors/postgres/origin.hpp"
 #include "connectors/postgres/source/definitions.hpp"
 #include "model/log.hpp"
 
@@ -53,25 +52,44 @@ constexpr const char* kStamped = R"(
 std::string stamped_relations() { return fmt::format(kStamped, kStamp); }
 
 /// Adds `members` and `relations` to the publication's comment, and renews each stamp that shows no rewrite.
-std::string comment_statement(const std::string& publication, std::span<const uint32_t> members,
-                              std::span<const uint32_t> relations) {
-    constexpr const char* kComment = R"(DO $$ DECLARE own oid; words text[]; renewed text; BEGIN
+///
+/// With `announces`, a rewrite that a new stamp hides goes into the log, for the slot's other readers. Any user can
+/// write such a message, so the comment names the transaction of ours. The word `watched` retires the stamps: the event
+/// trigger is there, and no rewrite from before it is pending.
+std::string comment_statement(Publication& publication, std::span<const uint32_t> members,
+                              std::span<const uint32_t> relations, bool announces = false) {
+    constexpr const char* kComment = R"(DO $$
+DECLARE own oid; words text[]; renewed text; hidden text[] = '{{}}'; watched bool;
+BEGIN
     PERFORM pg_advisory_xact_lock(hashtext({0}), 0);
     SELECT oid, string_to_array(obj_description(oid, 'pg_publication'), ' ') INTO own, words
     FROM pg_publication WHERE pubname = {0};
-    renewed := concat_ws(' ', 'Made by Tailrace; members',
+    watched := {7} AND coalesce('watched' = ANY (words), false);
+    IF {5} AND NOT watched THEN
+        hidden := ARRAY(SELECT DISTINCT coalesce(pg_partition_root(c.oid)::oid, c.oid)::text FROM {4}
+                        WHERE rewritten AND c.oid = ANY ('{2}'::oid[]));
+        PERFORM pg_logical_emit_message(true, '{6}', root) FROM unnest(hidden) root;
+    END IF;
+    IF {7} AND NOT watched THEN
+        watched := NOT EXISTS (SELECT FROM {4} WHERE rewritten AND c.oid <> ALL ('{2}'::oid[]));
+    END IF;
+    renewed := concat_ws(' ', 'Made by Tailrace;', CASE WHEN watched THEN 'watched' END, 'members',
         (SELECT string_agg(oid::text, ' ' ORDER BY oid) FROM pg_publication_rel
          WHERE prpubid = own AND (prrelid = ANY ('{1}'::oid[]) OR oid::text IN (SELECT unnest(words)))),
         (SELECT string_agg(kept, ' ' ORDER BY kept) FROM (
             SELECT {3} FROM pg_class c WHERE c.oid = ANY ('{2}'::oid[])
+            UNION ALL
+            SELECT root || '@' || txid_current() % 4294967296 FROM unnest(hidden) root
+            UNION ALL
+            SELECT word FROM unnest(words) word WHERE word ~ '@' AND split_part(word, '@', 1) <> ALL (hidden)
             UNION ALL
             SELECT CASE WHEN rewritten THEN word ELSE stamp END FROM {4} WHERE c.oid <> ALL ('{2}'::oid[])) stamps (kept)));
     IF own IS NOT NULL AND renewed IS DISTINCT FROM array_to_string(words, ' ') THEN
         EXECUTE format('COMMENT ON PUBLICATION %I IS %L', {0}, renewed);
     END IF;
 END $$)";
-    return fmt::format(kComment, apply::enclose(publication, '\''), array_text(members), array_text(relations), kStamp,
-                       stamped_relations());
+    return fmt::format(kComment, apply::enclose(publication.name(), '\''), array_text(members), array_text(relations),
+                       kStamp, stamped_relations(), announces, kRewritePrefix, publication.carries_schema_changes());
 }
 
 }  // namespace
@@ -116,22 +134,29 @@ std::vector<uint32_t> Publication::members_for(std::span<const TablePtr> tables)
 void Publication::record_members(std::span<const TablePtr> vouched_for) {
     std::vector<uint32_t> relations;
     for (const TablePtr& table : vouched_for) std::ranges::copy(table->relations, std::back_inserter(relations));
-    // The new stamps are for whoever is about to copy. The slot's other readers learn of a rewrite from the log.
-    for (const uint32_t oid : server_.version() >= kSendsMessages ? rewritten() : std::set<uint32_t>()) {
-        if (std::ranges::count(relations, oid) == 0) continue;
-        server_.connection().query("SELECT pg_logical_emit_message(true, $1, $2::text)",
-                                   {std::string(kRewritePrefix), fmt::format("{} {}", name_, oid)});
-    }
-    server_.connection().query(comment_statement(name_, members_for(vouched_for), relations));
+    server_.connection().query(comment_statement(*this, members_for(vouched_for), relations, true));
+}
+
+bool Publication::has_announced(uint32_t table, uint32_t transaction) {
+    if (!ours_) return false;
+    Connection& connection = server_.connection();
+    // A commit can be in the log before others see it, but not after its locks are gone.
+    connection.query("SELECT pg_advisory_xact_lock_shared(hashtext($1), 0)", {name_});
+    return connection.value(fmt::format("SELECT $2::text IN {}", kVouchedFor),
+                            {name_, fmt::format("{}@{}", table, transaction)}) == "t";
 }
 
 void Publication::note_harmless_changes() {
     // A refusal costs a needless copy at worst.
-    if (ours_) server_.connection().try_execute(comment_statement(name_, {}, {}));
+    if (ours_) server_.connection().try_execute(comment_statement(*this, {}, {}));
 }
 
 void Publication::note_described_change(const TableSchema& table) {
-    if (ours_) server_.connection().try_execute(comment_statement(name_, {}, table.relations));
+    if (ours_) server_.connection().try_execute(comment_statement(*this, {}, table.relations));
+}
+
+bool Publication::is_watched() {
+    return server_.connection().value(fmt::format("SELECT 'watched' IN {}", kVouchedFor), {name_}) == "t";
 }
 
 std::set<uint32_t> Publication::rewritten() {

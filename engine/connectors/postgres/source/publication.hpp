@@ -7,7 +7,7 @@
 
 namespace tailrace::postgres {
 
-/// Of a logical message that stands for a stamp that showed a rewrite and is gone: the publication, a space and an oid.
+/// Of a logical message that stands for a stamp that showed a rewrite and is gone. It holds the table's oid.
 inline constexpr std::string_view kRewritePrefix = "tailrace_rewritten";
 
 /// The publication that a slot is read through: our own, which has the slot's name, or the one that the endpoint names.
@@ -33,6 +33,10 @@ public:
     /// The tables that a change to a column may have rewritten since they were last added: both file and columns are
     /// new.
     std::set<uint32_t> rewritten();
+    /// Whether every rewrite since the stamps were last looked at has come under the event trigger.
+    bool is_watched();
+    /// Whether the message of kRewritePrefix in that transaction is the last of ours for the table.
+    bool has_announced(uint32_t table, uint32_t transaction);
     /// Where only one of the two is new, notes that, so that a later change of the other is not taken for a rewrite.
     void note_harmless_changes();
     /// Stamps the table as it is now, where the log has described what became of it.

@@ -145,8 +145,15 @@ private:
         }
     }
 
-    /// Where we write too, a logical message is what tells our transactions from an application's.
+    /// A logical message marks the log's end. Where we write too, one tells our transactions from an application's.
     void check_messages() {
+        const std::string denied = connection_.value(R"(
+            SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc WHERE proname = 'pg_logical_emit_message'
+               AND proargtypes[2] = 'text'::regtype AND NOT has_function_privilege(oid, 'EXECUTE'))");
+        if (!denied.empty()) {
+            mend(user_ + " may not write messages to the log",
+                 fmt::format("GRANT EXECUTE ON FUNCTION {} TO {}", denied, user_));
+        }
         constexpr const char* kOpenToAll = R"(
             SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc
             WHERE proname = 'pg_logical_emit_message' AND has_function_privilege('public', oid, 'EXECUTE'))";

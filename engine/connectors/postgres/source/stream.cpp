@@ -141,9 +141,9 @@ private:
             if (const auto mark = OriginMark::parse(message.content); mark && heeds_messages_) open_transaction(*mark);
         } else if (state_ == State::open && is_marked_ && message.prefix == kDefinitionPrefix) {
             watch_.take_claim(message.content);
-        } else if (state_ == State::opening && message.prefix == kRewritePrefix) {
-            open_transaction({});
-            watch_.take_rewrite(message.content, transaction_.commit.lsn);
+        } else if ((state_ == State::opening || state_ == State::open) && message.prefix == kRewritePrefix) {
+            if (state_ == State::opening) open_transaction({});
+            watch_.take_rewrite(message.content, transaction_);
         }
     }
 
