@@ -2,6 +2,7 @@
 
 namespace eval harness {
     namespace export write_feed_script feed_files feed_records expect_feed store_installed store s3_url hdfs_url \
+        files_with \
         names_in fetch_from set_bucket_policy make_hdfs_folder kill_often expect_each_change_once
 
     variable addresses {}
@@ -13,6 +14,12 @@ proc harness::write_feed_script {url options {body ""}} {
         [list endpoint origin [url source]] \
         [list endpoint copy $url {*}$options] \
         "replicate test -from origin -to copy {$body}\n"] \n]
+}
+
+# The case's files that hold a text. Among them are its state and what its runs have printed.
+proc harness::files_with {text} {
+    set found [exec sh -c {cd "$0" && grep -rlF -e "$1" . || true} [this dir] $text]
+    lsort [lmap path [split $found \n] {string range $path 2 end}]
 }
 
 # The names in a folder of the case's that a reader would see.
