@@ -141,16 +141,6 @@ proc await {condition} {
     }
 }
 
-# Waits until the servers have flushed and purged what earlier work left them, which the next contender would pay for.
-proc await_idle {args} {
-    set ticks [list apply {names {
-        tcl::mathop::+ {*}[lmap name $names {
-            tcl::mathop::+ {*}[lrange [exec cat /proc/[exec cat $::dir/servers/$name/pid]/stat] 13 14]
-        }]
-    }} $args]
-    await {[set before [{*}$ticks]; after 1000; expr {[{*}$ticks] - $before}] <= 4}
-}
-
 proc seconds {script} {
     set start [clock microseconds]
     uplevel 1 $script

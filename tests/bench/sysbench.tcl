@@ -59,9 +59,9 @@ proc expect_indexes {name} {
 }
 
 # Reads the rows and the secondary index into the server's cache.
-proc warm {name} {
+proc warm {name {database bench}} {
     if {[server $name kind] eq "postgres"} {
-        sql $name bench "set client_min_messages = warning; create extension if not exists pg_prewarm"
+        sql $name $database "set client_min_messages = warning; create extension if not exists pg_prewarm"
         set statements {
             vacuum analyze @; select pg_prewarm('@');
             select pg_prewarm(indexrelid) from pg_index where indrelid = '@'::regclass
@@ -69,9 +69,9 @@ proc warm {name} {
     } else {
         set statements {select max(c) from @; select sum(k) from @}
     }
-    exec_all [lmap table $::tables {list {*}[client $name bench] << [string map [list @ $table] $statements]}]
+    exec_all [lmap table $::tables {list {*}[client $name $database] << [string map [list @ $table] $statements]}]
     if {[server $name kind] eq "postgres"} {
-        sql $name bench checkpoint
+        sql $name $database checkpoint
     }
 }
 

@@ -16,14 +16,38 @@ proc expect_database {database expected} {
     }
 }
 
-# Runs a script, as it would run for good, until a database of the target has the backlog that ends in `mark`.
-proc time_to_mark {name database mark expected} {
-    foreach table $::tables {sql target $database "select max(c), sum(k) from $table"}
-    await_idle source target
+proc write_pair {} {
+    set a [server source url]/bench
+    write_sites pair [list a $a b [server target url]/bench] {replicate ab -from a -to b; replicate ba -from b -to a}
+    write_sites single [list a $a b [server target url]/single] {replicate single -from a -to b}
+}
+
+# A source whose backlog ends in a mark, and a target that lacks it in two databases, one of them part of a pair.
+proc pair_backlog {kind} {
+    start_filled_source $kind
+    start_server target $kind {}
+    sql source bench {create table mark (n int primary key); insert into mark values (0)}
+    if {$kind eq "postgres"} {
+        foreach table $::tables {sql source bench "alter table $table replica identity full"}
+    }
+    sql target "" {create database bench; create database single}
+    write_pair
+    foreach name {single pair pair} {run_to_end $name}
+    shut_down target
+    write_backlog source
+    sql source bench "update mark set n = 1"
+    dict create expected [digests source]
+}
+
+# Runs a script, as it would run for good, until a database of the target has the backlog.
+proc time_to_mark {name database expected} {
+    foreach server {source target} {restore_server $server}
+    warm target $database
+    file delete -force $::dir/$name.state
     set time [seconds {
         set process [open |[list $::program run $::dir/$name.tcl --quiet 2>@stderr]]
         try {
-            await {[sql target $database {select n from mark}] == $mark}
+            await {[sql target $database {select n from mark}] == 1}
         } on error {message details} {
             exec kill [pid $process]
             return -options $details $message
@@ -36,34 +60,18 @@ proc time_to_mark {name database mark expected} {
 }
 
 proc bench_pair {kind title} {
-    start_filled_source $kind
-    start_server target $kind {}
-    sql source bench {create table mark (n int primary key); insert into mark values (0)}
-    if {$kind eq "postgres"} {
-        foreach table $::tables {sql source bench "alter table $table replica identity full"}
-    }
-    sql target "" {create database bench; create database single}
-    set a [server source url]/bench
-    write_sites pair [list a $a b [server target url]/bench] {replicate ab -from a -to b; replicate ba -from b -to a}
-    write_sites single [list a $a b [server target url]/single] {replicate single -from a -to b}
-    run_to_end single
-    run_to_end pair
-    set both {}
-    set one {}
-    for {set round 1} {$round <= $::options(rounds) + $::options(rounds) % 2} {incr round} {
-        write_backlog source
-        sql source bench "update mark set n = $round"
-        set expected [digests source]
-        # The first to read a backlog is the slower, so they take turns, for an even number of rounds.
-        if {$round % 2 == 0} {lappend one [time_to_mark single single $round $expected]}
-        lappend both [time_to_mark pair bench $round $expected]
-        if {$round % 2 == 1} {lappend one [time_to_mark single single $round $expected]}
+    set backlog [fixture pair_backlog $kind]
+    foreach server {source target} {start_copy $backlog $server $server}
+    write_pair
+    set expected [dict get $backlog expected]
+    for {set round 1} {$round <= $::options(rounds)} {incr round} {
+        lappend one [time_to_mark single single $expected]
+        lappend both [time_to_mark pair bench $expected]
         note [format "pair: %.2f s, one way: %.2f s" [lindex $both end] [lindex $one end]]
-        run_to_end pair
     }
+    run_to_end pair
     expect_digests source $expected
-    report "one direction of a pair, $title" [rate [backlog_changes] changes [median $both]] \
-        "one way: [rate [backlog_changes] changes [median $one]]" [format %.2fx [expr {[median $one] / [median $both]}]]
+    report_race "one direction of a pair, $title" [backlog_changes] changes [median $both] "one way" [median $one]
 }
 
 benchmark bidirectional "one direction of a MySQL 8.4 pair, beside the same one way" {
