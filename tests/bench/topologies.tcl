@@ -16,9 +16,13 @@ proc expect_database {database expected} {
     }
 }
 
+# The sites are named, since a restored server has another port, which would be taken for a failover.
 proc write_pair {} {
-    set a [server source url]/bench
-    write_sites pair [list a $a b [server target url]/bench] {replicate ab -from a -to b; replicate ba -from b -to a}
+    set a [server source url]/bench?site=a
+    write_sites pair [list a $a b [server target url]/bench?site=b] {
+        replicate ab -from a -to b
+        replicate ba -from b -to a
+    }
     write_sites single [list a $a b [server target url]/single] {replicate single -from a -to b}
 }
 
@@ -33,6 +37,14 @@ proc pair_backlog {kind} {
     sql target "" {create database bench; create database single}
     write_pair
     foreach name {single pair pair} {run_to_end $name}
+    if {$kind eq "postgres"} {
+        # A slot is read from an earlier checkpoint on. In a pair that has run a while, that lies after the copy.
+        foreach mark {-1 0} {
+            foreach server {source target} {sql $server "" checkpoint}
+            sql source bench "update mark set n = $mark"
+            foreach name {single pair pair} {run_to_end $name}
+        }
+    }
     shut_down target
     write_backlog source
     sql source bench "update mark set n = 1"
