@@ -64,8 +64,10 @@ public:
 private:
     using Entries = std::span<const Batch::Entry>;
 
-    /// Settling conflicts holds the target's rows, and the outcome, beside the batch.
-    [[nodiscard]] size_t room() const { return std::max<size_t>(has_rules_ ? batch_size_ / 2 : batch_size_, 1); }
+    /// Rules that read the target first hold its rows, and the outcome, beside every batch.
+    [[nodiscard]] size_t room() const {
+        return std::max<size_t>(has_rules_ && referee_.reads_first() ? batch_size_ / 2 : batch_size_, 1);
+    }
     /// Needs an empty batch.
     const BoundTable& add_table(std::unique_ptr<BoundTable> table);
     const BoundTable& bound(const TargetTablePtr& table);
