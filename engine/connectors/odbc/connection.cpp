@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "connectors/odbc/link.hpp"
 #include "connectors/odbc/wide_text.hpp"
@@ -57,12 +58,17 @@ Connection::Connection(const Endpoint& endpoint, Settings settings)
     std::string text = attributes_.text();
     Endpoint complete = endpoint;
     read_connection_string(complete, text);
+    // PostgreSQL's driver sets the process's locale as it logs in, and frees what another login is reading. A login
+    // that hangs must not keep all others out.
+    static std::timed_mutex logins;
+    std::unique_lock turn(logins, std::chrono::system_clock::now() + (std::chrono::milliseconds(patience) / 2));
     link_ = std::make_unique<Link>(handle(), std::move(complete), settings_.wide);
     std::u16string wide = widen(text);
     const SQLRETURN result =
         settings_.wide
             ? SQLDriverConnectW(handle(), nullptr, sql_text(wide), SQL_NTS, nullptr, 0, nullptr, SQL_DRIVER_NOPROMPT)
             : SQLDriverConnect(handle(), nullptr, sql_text(text), SQL_NTS, nullptr, 0, nullptr, SQL_DRIVER_NOPROMPT);
+    turn = {};
     if (SQL_SUCCEEDED(result)) {
         link_->logged_in(*this);
         return;
