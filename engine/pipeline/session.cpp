@@ -242,6 +242,9 @@ void Session::plan() {
             holdback_.survey(source(), *roster_, selected);
             require_lanes_in_history(link_, *roster_, *target_, source(), !context_.trail_is_damaged, stop_);
             newcomers = roster_->newcomers(selected);
+            give_up_older_children(*roster_, *target_, history_, selected, newcomers, [&](const Position& start) {
+                return !context_.trail_is_damaged && trail::reaches_back_to(link_.trail_folder(), history_, start);
+            });
             // A new name beside a vanished one may be a rename, which the stream will make in its turn.
             if (awaits_renames(selected, newcomers) || awaits_lanes(newcomers)) newcomers.clear();
             holdback_.leave_out(newcomers);

@@ -10,24 +10,31 @@ namespace {
 
 using Phase = TableState::Phase;
 
-/// Whether cascades reach the table through a selected parent that neither streams nor is about to start, as when that
-/// was renamed while it waited for a new copy.
-bool has_lost_parent(const ReplicatedTable& table, Roster& roster, std::span<const TableName> newcomers) {
+/// The selected parents through which cascades from further up reach the table.
+std::vector<TableName> chain_parents(const ReplicatedTable& table, Roster& roster) {
     const Definition& definition = table.state.definition;
-    const auto is_lost = [&](const TablePtr& parent) {
-        const ReplicatedTable* known = roster.find(parent->name);
+    std::vector<TableName> names;
+    if (roster.selection().rules_for(table.name()).cascade == CascadeRule::ignore) return names;
+    for (const TablePtr& parent : definition.parents) {
         const auto leads_to_it = [&](const ForeignKey& key) { return key.cascades() && key.parent == parent->name; };
-        return std::ranges::any_of(definition.table->foreign_keys, leads_to_it) &&
-               std::ranges::any_of(parent->foreign_keys, &ForeignKey::cascades) &&
-               roster.selection().selects(parent->name) && (known == nullptr || !known->in_phase(Phase::streaming)) &&
-               std::ranges::count(newcomers, parent->name) == 0;
-    };
-    return roster.selection().rules_for(table.name()).cascade != CascadeRule::ignore &&
-           std::ranges::any_of(definition.parents, is_lost);
+        if (std::ranges::any_of(definition.table->foreign_keys, leads_to_it) &&
+            std::ranges::any_of(parent->foreign_keys, &ForeignKey::cascades) &&
+            roster.selection().selects(parent->name)) {
+            names.push_back(parent->name);
+        }
+    }
+    return names;
+}
+
+/// Whether such a parent neither streams nor is about to start, as when it was renamed while it waited for a new copy.
+bool has_lost_parent(const ReplicatedTable& table, Roster& roster, std::span<const TableName> newcomers) {
+    return std::ranges::any_of(chain_parents(table, roster), [&](const TableName& parent) {
+        const ReplicatedTable* known = roster.find(parent);
+        return (known == nullptr || !known->in_phase(Phase::streaming)) && std::ranges::count(newcomers, parent) == 0;
+    });
 }
 
 }  // namespace
-namespace {}  // namespace
 
 std::vector<CascadeLink> cascade_links(Roster& roster) {
     std::vector<CascadeLink> links;
@@ -54,6 +61,33 @@ void give_up_lost_children(Roster& roster, Target& target, std::span<const Table
             table->mark_stale(target);
             if (!newcomers.empty() && std::ranges::count(selected, table->name()) > 0)
                 newcomers.push_back(table->name());
+            has_found = true;
+        }
+    }
+}
+
+void give_up_older_children(Roster& roster, Target& target, const History& history, std::span<const TableName> selected,
+                            std::vector<TableName>& newcomers, const std::function<bool(const Position&)>& trail_has) {
+    const auto is_older = [&](const ReplicatedTable& table) {
+        const Position start = roster.start_of(table);
+        const auto starts_later = [&](const TableName& name) {
+            const ReplicatedTable* parent = roster.find(name);
+            return name != table.name() && (std::ranges::count(newcomers, name) > 0 ||
+                                            (parent != nullptr && parent->in_phase(Phase::streaming) &&
+                                             !history.contains(start, roster.start_of(*parent))));
+        };
+        return !start.empty() && std::ranges::any_of(chain_parents(table, roster), starts_later) && !trail_has(start);
+    };
+    for (bool has_found = true; std::exchange(has_found, false);) {
+        for (const TableName& name : selected) {
+            ReplicatedTable* table = roster.find(name);
+            const bool keeps_rows =
+                table != nullptr && (table->in_phase(Phase::streaming) ||
+                                     (table->in_phase(Phase::copying) && !table->copied_ranges.empty()));
+            if (!keeps_rows || !is_older(*table)) continue;
+            log::info("{} will be copied again: cascades through its parent cannot be followed", name.text());
+            table->mark_stale(target);
+            if (std::ranges::count(newcomers, name) == 0) newcomers.push_back(name);
             has_found = true;
         }
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "sync/roster.hpp"
@@ -20,5 +21,10 @@ std::vector<CascadeLink> cascade_links(Roster& roster);
 /// `newcomers`: with those, if there are any, and else with the next.
 void give_up_lost_children(Roster& roster, Target& target, std::span<const TableName> selected,
                            std::vector<TableName>& newcomers);
+
+/// A new trail follows each table from that table's own start, so it lacks the cascades through a parent that starts
+/// after its child. Adds such children to the `newcomers`, unless the trail already has the log from their start.
+void give_up_older_children(Roster& roster, Target& target, const History& history, std::span<const TableName> selected,
+                            std::vector<TableName>& newcomers, const std::function<bool(const Position&)>& trail_has);
 
 }  // namespace tailrace

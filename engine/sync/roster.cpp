@@ -299,15 +299,19 @@ void Roster::end_sync(Target& target) {
     target.commit(position_);
 }
 
+Position Roster::start_of(const ReplicatedTable& table) const {
+    const Position& own = table.state.definition.as_of;
+    return table.in_phase(Phase::streaming) && (own.empty() || history_.contains(position_, own)) ? position_ : own;
+}
+
 std::vector<trail::Need> Roster::needs() {
     std::vector<trail::Need> needs;
     for (const Phase phase : {Phase::streaming, Phase::copying}) {
         for (const ReplicatedTable* table : in_phase(phase)) {
-            Position& from = needs
-                                 .emplace_back(table->state.definition, table->mapping.columns,
-                                               !selection_.rules_for(table->name()).columns)
-                                 .definition.as_of;
-            if (phase == Phase::streaming && (from.empty() || history_.contains(position_, from))) from = position_;
+            needs
+                .emplace_back(table->state.definition, table->mapping.columns,
+                              !selection_.rules_for(table->name()).columns)
+                .definition.as_of = start_of(*table);
         }
     }
     return needs;

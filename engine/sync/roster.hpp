@@ -67,6 +67,8 @@ public:
 
     /// What the trail must hold for the tables that are streaming or being copied.
     [[nodiscard]] std::vector<trail::Need> needs();
+    /// After which the table needs the log.
+    [[nodiscard]] Position start_of(const ReplicatedTable& table) const;
 
 private:
     bool mark_cycle(TableMapping& mapping) const;
