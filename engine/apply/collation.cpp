@@ -3,7 +3,6 @@
 // delete another parent's children.
 #include "apply/collation.hpp"
 
-#include <unicode/normalizer2.h>
 #include <unicode/uchar.h>
 #include <unicode/ucol.h>
 #include <unicode/unistr.h>
@@ -15,6 +14,7 @@
 
 #include "apply/legacy_collations.hpp"
 #include "apply/unicode_exceptions.hpp"
+#include "model/decomposer.hpp"
 #include "model/error.hpp"
 
 namespace tailrace::apply {
@@ -83,11 +83,9 @@ UChar32 general_weight(UChar32 letter) {
     if (letter == U'ϲ') return U'Σ';
     if (letter == U'й' || letter == U'Й') return U'Й';
     const bool has_accents = (letter >= 0xC0 && letter < 0x500) || (letter >= 0x1E00 && letter < 0x2000);
-    UErrorCode status = U_ZERO_ERROR;
     icu::UnicodeString parts;
-    static const auto* const decomposer = icu::Normalizer2::getNFDInstance(status);
-    if (has_accents && u_isalpha(letter) != 0 && decomposer->getRawDecomposition(letter, parts) != 0 &&
-        parts.length() > 1 && decomposer->getDecomposition(letter, parts) != 0) {
+    if (has_accents && u_isalpha(letter) != 0 && decomposer().getRawDecomposition(letter, parts) != 0 &&
+        parts.length() > 1 && decomposer().getDecomposition(letter, parts) != 0) {
         letter = parts.char32At(0);
     }
     return std::max(age_of(letter), age_of(u_toupper(letter))) <= kUnicode3 ? u_toupper(letter) : letter;

@@ -1,10 +1,11 @@
 #include "connectors/mysql/binlog/transaction_writer.hpp"
 
-#include <unicode/normalizer2.h>
 #include <unicode/uchar.h>
 #include <unicode/unistr.h>
 
 #include <algorithm>
+
+#include "model/decomposer.hpp"
 
 namespace tailrace::mysql {
 namespace {
@@ -18,8 +19,7 @@ std::string savepoint_key(std::string_view name) {
         if (i < name.size()) bare.push_back(name[i]);
     }
     UErrorCode status = U_ZERO_ERROR;
-    static const auto* const decomposer = icu::Normalizer2::getNFDInstance(status);
-    const auto letters = decomposer->normalize(icu::UnicodeString::fromUTF8(bare).foldCase(), status);
+    const auto letters = decomposer().normalize(icu::UnicodeString::fromUTF8(bare).foldCase(), status);
     icu::UnicodeString plain;
     for (int32_t i = 0; i < letters.length(); ++i) {
         if (ublock_getCode(letters[i]) != UBLOCK_COMBINING_DIACRITICAL_MARKS) plain.append(letters[i]);
