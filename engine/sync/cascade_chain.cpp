@@ -76,7 +76,8 @@ void give_up_older_children(Roster& roster, Target& target, const History& histo
                                             (parent != nullptr && parent->in_phase(Phase::streaming) &&
                                              !history.contains(start, roster.start_of(*parent))));
         };
-        return !start.empty() && std::ranges::any_of(chain_parents(table, roster), starts_later) && !trail_has(start);
+        return !start.empty() && std::ranges::any_of(chain_parents(table, roster), starts_later) &&
+               (table.in_phase(Phase::copying) || !trail_has(start));
     };
     for (bool has_found = true; std::exchange(has_found, false);) {
         for (const TableName& name : selected) {

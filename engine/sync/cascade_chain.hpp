@@ -23,7 +23,8 @@ void give_up_lost_children(Roster& roster, Target& target, std::span<const Table
                            std::vector<TableName>& newcomers);
 
 /// A new trail follows each table from that table's own start, so it lacks the cascades through a parent that starts
-/// after its child. Adds such children to the `newcomers`, unless the trail already has the log from their start.
+/// after its child. Adds such children to the `newcomers`, unless they stream and the trail has the log from
+/// their start.
 void give_up_older_children(Roster& roster, Target& target, const History& history, std::span<const TableName> selected,
                             std::vector<TableName>& newcomers, const std::function<bool(const Position&)>& trail_has);
 

@@ -95,6 +95,13 @@ bool Plan::set_needs(const History& history, const std::string& reader, std::spa
             return false;
         }
         added.back().need.unwanted_origin = need.unwanted_origin;
+        // Until the trail gets to a table's new definition, its children need the cascades through the old one.
+        if (history.contains(end, need.definition.as_of)) continue;
+        const Position since = added.back().since;
+        for (const Entry& old : std::ranges::equal_range(entries_, need.definition.table->name, {}, name_of)) {
+            if (old.reader == reader && !old.need.definition.parents.empty() && !history.contains(old.since, since))
+                added.push_back(old);
+        }
     }
     std::erase_if(entries_, [&](const Entry& entry) { return entry.reader == reader; });
     std::ranges::move(added, std::back_inserter(entries_));
