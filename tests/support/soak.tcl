@@ -2,6 +2,7 @@
 #
 # `accounts` has a key, and its balances add up to 0 after every transaction. `tally` has none, and no two of its rows
 # are the same, so a change that is applied twice stays visible. Feeds are replayed strictly, by read_feed.py.
+# Between databases, cascading foreign keys also lead from `regions` through `stores` to `shelves`.
 
 foreach part {shells kafka stores replica} {
     source [file dirname [info script]]/$part.tcl
@@ -37,6 +38,14 @@ proc soak::is_feed {} {
 
 proc soak::has_target_server {} {
     expr {![is_feed] && $::soak::target ne "sqlite"}
+}
+
+proc soak::has_chain {} {
+    expr {![is_feed] && $::soak::source ne "kafka"}
+}
+
+proc soak::tables {} {
+    list accounts tally {*}[expr {[has_chain] ? {regions stores shelves} : {}}]
 }
 
 proc soak::is_postgres {side} {
@@ -75,8 +84,18 @@ proc soak::set_stage {} {
         create table accounts (id int primary key, balance int, note varchar(200));
         create table tally (n int);
         insert into accounts select n, 0, 'x' from [numbers 220]"
+    if {[has_chain]} {
+        set cascade {on delete cascade on update cascade}
+        on source "
+            create table regions (id int primary key);
+            create table stores (id int primary key, region int, foreign key (region) references regions (id) $cascade);
+            create table shelves (id int primary key, store int, foreign key (store) references stores (id) $cascade);
+            insert into regions select n from [numbers 50];
+            insert into stores select n, 1 + n % 50 from [numbers 100];
+            insert into shelves select n, 1 + n % 100 from [numbers 150]"
+    }
     if {[is_postgres source]} {
-        on source {alter table accounts replica identity full; alter table tally replica identity full}
+        foreach table [tables] {on source "alter table $table replica identity full"}
     }
     # A target on this machine has a folder to itself, which can be saved or filled up.
     file mkdir [this dir]/out
@@ -109,6 +128,17 @@ proc soak::crash {} {
     expect_exit [stop $::soak::run KILL] SIGKILL
 }
 
+# Replaces one region with all that is under it, and changes the keys of another's stores.
+proc soak::cascades {} {
+    set region [between 1 50]
+    set id [expr {1000 + $::soak::last_number}]
+    return "delete from regions where id = $region;
+        insert into regions values ($region);
+        insert into stores values ($id, $region), ($id + 1, $region);
+        insert into shelves values ($id, $id), ($id + 1, $id + 1);
+        update stores set id = -id where region = [between 1 50];"
+}
+
 proc soak::transaction {} {
     variable last_number
     set from [between 1 100]
@@ -120,6 +150,7 @@ proc soak::transaction {} {
         insert into tally values ([incr last_number]), ([incr last_number]);
         delete from tally where n < $last_number - 300;
         update accounts set id = -id where id in ($moved, -$moved);
+        [expr {[has_chain] ? [cascades] : ""}]
         commit"
 }
 
@@ -167,7 +198,7 @@ proc soak::fetch_feed {} {
 
 proc soak::expect_same {} {
     if {![is_feed]} {
-        return [expect_equal accounts tally]
+        return [expect_equal {*}[tables]]
     }
     fetch_feed
     expect_feed tally

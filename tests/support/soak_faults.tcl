@@ -40,7 +40,8 @@ soak::fault kill_tailrace 8 true {
 
 soak::fault kill_during_copy 3 {$source ne "kafka"} {
     crash
-    set run [spawn resync [this script] --set sync_rate=300]
+    set some [expr {[has_chain] ? [one_of {} {} stores {regions shelves}] : {}}]
+    set run [spawn resync [this script] {*}$some --set sync_rate=300]
     await "the copy" {[string match *copying* [messages $run]] || ![running $run]}
     finish_load
     start_load
