@@ -70,6 +70,8 @@ struct Ddl {
         dropped,  ///< The name is gone, by DROP or by a rename.
         /// Another table's statement changed what this one's foreign keys refer to. Its columns and rows are the same.
         references_changed,
+        /// No statement at all: only the definition's `relations` or `stamp` are new.
+        noted,
     };
     Effect effect = Effect::altered;
     /// Empty for a statement about other objects, which only a stream of everything reports.
@@ -83,6 +85,8 @@ struct Ddl {
     bool rows_changed = false;
     /// For `altered`: the definition that `after` shares its column ids with, where those do not last for ever.
     TablePtr before;
+
+    [[nodiscard]] bool changes_table() const { return effect != Effect::references_changed && effect != Effect::noted; }
 };
 
 /// A write whose rows the log does not give us. Whoever replicates one of the tables cannot pass it.

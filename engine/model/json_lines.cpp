@@ -143,6 +143,7 @@ void JsonLines::truncate(const TableName& table) {
 }
 
 void JsonLines::ddl(const Ddl& ddl) {
+    if (ddl.effect == Ddl::Effect::noted) return;
     // Holding old versions of tables would grow without bound.
     names_.clear();
     start_line("ddl", ddl.table);

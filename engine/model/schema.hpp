@@ -147,6 +147,17 @@ struct ForeignKey {
     bool operator==(const ForeignKey&) const = default;
 };
 
+/// What a catalog says of a table's storage, for a source whose log does not show every rewrite of the rows.
+struct StorageStamp {
+    /// Each changes whenever the table's files do, or the definition of any column.
+    uint64_t files = 0;
+    uint64_t columns = 0;
+    /// Names the spell for which rewrites have been put into the log; 0 while they are not.
+    uint64_t watch = 0;
+
+    bool operator==(const StorageStamp&) const = default;
+};
+
 struct TableSchema {
     TableName name;
     std::vector<Column> columns;
@@ -162,6 +173,7 @@ struct TableSchema {
     std::string identity;
     /// The numbers by which the log names the table and then its partitions, where they last.
     std::vector<uint32_t> relations;
+    StorageStamp stamp;
 
     /// Exact match.
     [[nodiscard]] std::optional<size_t> find_column(std::string_view column) const;

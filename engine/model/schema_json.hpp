@@ -72,6 +72,12 @@ void fields(auto visit, const ForeignKey* /*unused*/) {
     visit("logged", &ForeignKey::logged);
 }
 
+void fields(auto visit, const StorageStamp* /*unused*/) {
+    visit("files", &StorageStamp::files);
+    visit("columns", &StorageStamp::columns);
+    visit("watch", &StorageStamp::watch);
+}
+
 void fields(auto visit, const TableSchema* /*unused*/) {
     visit("name", &TableSchema::name);
     visit("columns", &TableSchema::columns);
@@ -82,6 +88,7 @@ void fields(auto visit, const TableSchema* /*unused*/) {
     visit("row_end", &TableSchema::row_end);
     visit("identity", &TableSchema::identity);
     visit("relations", &TableSchema::relations);
+    visit("stamp", &TableSchema::stamp);
 }
 
 void fields(auto visit, const Definition* /*unused*/) {

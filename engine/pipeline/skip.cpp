@@ -64,7 +64,9 @@ public:
     void change(const TablePtr& table, const Change& /*change*/) override { note(table->name, record.changes); }
     void cascade(const TablePtr& child, const Cascade& /*cascade*/) override { note(child->name, record.changes); }
     void truncate(const TableName& table) override { note(table, record.changes); }
-    void ddl(const Ddl& ddl) override { note(ddl.table, record.statements); }
+    void ddl(const Ddl& ddl) override {
+        if (ddl.effect != Ddl::Effect::noted) note(ddl.table, record.statements);
+    }
     void obstacle(const Obstacle& obstacle) override {
         ++record.statements;
         for (const TableName& table : obstacle.tables) note(table);

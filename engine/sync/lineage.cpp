@@ -9,7 +9,7 @@
 namespace tailrace {
 
 bool Lineage::matters() const {
-    return std::ranges::any_of(steps, [](const Ddl* step) { return step->effect != Ddl::Effect::references_changed; });
+    return std::ranges::any_of(steps, &Ddl::changes_table);
 }
 
 std::vector<Lineage> trace_lineages(std::span<const Ddl> statements,

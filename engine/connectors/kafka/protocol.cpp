@@ -35,6 +35,7 @@ Shape Shape::of(const TargetTable& table, const Settings& settings) {
     TableSchema schema = table.schema;
     schema.foreign_keys.clear();
     schema.relations.clear();
+    schema.stamp = {};
     schema.identity.clear();
     schema.row_end.clear();
     for (uint32_t id = 0; Column& column : schema.columns) column.id = ++id;

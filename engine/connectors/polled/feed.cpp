@@ -145,7 +145,7 @@ void Feed::note(Followed& followed, const std::vector<uint32_t>& relations) {
     };
     const TablePtr before = std::exchange(followed.table, noted(*followed.table));
     for (Followed::Planned& planned : followed.planned) planned.table = noted(*planned.table);
-    tell({.effect = Ddl::Effect::references_changed, .table = before->name, .after = followed.table, .before = before});
+    tell({.effect = Ddl::Effect::noted, .table = before->name, .after = followed.table, .before = before});
 }
 
 bool Feed::revise(Followed& followed, const TablePtr& today, Mark known_by) {

@@ -1,5 +1,8 @@
 #include "connectors/postgres/origin.hpp"
 
+#include <algorithm>
+
+#include "connectors/postgres/catalog.hpp"
 #include "connectors/postgres/source/definitions.hpp"
 
 namespace tailrace::postgres {
@@ -15,7 +18,7 @@ constexpr const char* kFacts = R"(
     FROM pg_control_system(), pg_control_checkpoint())";
 
 // As in the event trigger, the transaction's locks name the tables that it has changed.
-constexpr const char* kDescribeChanged = R"(DO $body$
+constexpr const char* kDescribeChanged = R"(
 #variable_conflict use_column
 DECLARE
     own_path text := current_setting('search_path');
@@ -26,6 +29,7 @@ BEGIN
         OR NOT EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database()) THEN
         RETURN;
     END IF;
+    {3}
     PERFORM set_config('search_path', 'pg_catalog, pg_temp', true), set_config('enable_seqscan', 'on', true);
     changed := ARRAY(SELECT DISTINCT coalesce(pg_partition_root(relation)::oid, relation) FROM pg_locks
         WHERE pid = pg_backend_pid() AND locktype = 'relation' AND mode !~ '^(AccessShare|Row)');
@@ -34,7 +38,12 @@ BEGIN
     PERFORM pg_logical_emit_message(true, '{2}', c.oid || ' ' || ({0})::text) FROM pg_class c
         WHERE c.oid = ANY (changed) AND c.relname NOT LIKE 'tailrace%' AND {1};
     PERFORM set_config('search_path', own_path, true), set_config('enable_seqscan', own_scans, true);
-END $body$)";
+END)";
+
+std::string describing(std::string_view first) {
+    static const std::string kDescription = description_sql();
+    return "DO " + apply::enclose(fmt::format(kDescribeChanged, kDescription, kIsUserTable, kDefinitionPrefix, first), '\'');
+}
 
 }  // namespace
 
@@ -56,8 +65,19 @@ std::string mark_statement(const OriginMark& mark) {
 }
 
 const std::string& describe_changed_statement() {
-    static const std::string kSql = fmt::format(kDescribeChanged, description_sql(), kIsUserTable, kDefinitionPrefix);
+    static const std::string kSql = describing("");
     return kSql;
+}
+
+std::optional<std::string> describe_before(std::string_view sql) {
+    constexpr std::string_view kAlter = "ALTER TABLE ";
+    if (!sql.starts_with(kAlter)) return std::nullopt;
+    sql.remove_prefix(kAlter.size());
+    const auto name_end = std::ranges::find_if(sql, [quoted = false](char letter) mutable {
+        quoted = quoted != (letter == '"');
+        return letter == ' ' && !quoted;
+    });
+    return describing(fmt::format("LOCK TABLE {} IN SHARE UPDATE EXCLUSIVE MODE;", std::string_view(sql.begin(), name_end)));
 }
 
 bool heeds_messages(Connection& connection) {

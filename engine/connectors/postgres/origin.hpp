@@ -19,6 +19,8 @@ SiteFacts read_site_facts(Connection& connection);
 std::string mark_statement(const OriginMark& mark);
 /// To follow DDL in its transaction.
 const std::string& describe_changed_statement();
+/// To precede `sql` in its transaction, if that alters a table: it tells our rewrite of the rows from an earlier one.
+std::optional<std::string> describe_before(std::string_view sql);
 /// Any user can send a message, so they count only in a database that we write.
 bool heeds_messages(Connection& connection);
 

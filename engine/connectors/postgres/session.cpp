@@ -248,6 +248,7 @@ private:
         const bool is_temporary = sql.starts_with("CREATE TEMPORARY ") || sql.starts_with("TRUNCATE pg_temp.");
         const bool defines = !mark_.path.empty() && apply::is_definition(sql) && !is_temporary;
         if (defines) send(mark_statement(mark_));
+        if (const auto before = defines ? describe_before(sql) : std::nullopt) send(*before);
         send(sql);
         if (defines) send(describe_changed_statement());
         if (sql == "BEGIN" && !mark_.path.empty()) send(mark_statement(mark_));

@@ -143,7 +143,7 @@ void PendingChanges::truncate(const TableName& name) {
 }
 
 void PendingChanges::ddl(const Ddl& ddl) {
-    ComparedTable* table = ddl.effect == Ddl::Effect::references_changed ? nullptr : find(ddl.table);
+    ComparedTable* table = ddl.changes_table() ? find(ddl.table) : nullptr;
     if (table != nullptr) lose_track(*table, "the target has yet to apply a change to its definition");
 }
 

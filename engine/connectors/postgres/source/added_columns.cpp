@@ -21,7 +21,10 @@ std::optional<Description> with_added_columns(Connection& connection, const Tabl
     old_part.columns.resize(known.columns.size());
     if (!same_rows(known, old_part)) return std::nullopt;
 
-    TableSchema grown = known;
+    TableSchema grown = logged != nullptr ? known : *description.table;
+    grown.columns.resize(known.columns.size());
+    // Whether it was also rewritten is for the next look at the catalog to judge.
+    grown.stamp = known.stamp;
     for (const Column& column : std::span(description.table->columns).subspan(known.columns.size())) {
         if (logged != nullptr &&
             std::ranges::count(logged->columns, column.name, &pgoutput::Relation::Column::name) == 0)
@@ -34,7 +37,7 @@ std::optional<Description> with_added_columns(Connection& connection, const Tabl
         if (column.unlogged || !is_certain) return std::nullopt;
         grown.columns.push_back(column);
     }
-    if (logged != nullptr) description.table = std::make_shared<const TableSchema>(std::move(grown));
+    description.table = std::make_shared<const TableSchema>(std::move(grown));
     return description;
 }
 

@@ -6,7 +6,6 @@
 #include <array>
 #include <charconv>
 
-#include "connectors/postgres/origin.hpp"
 #include "connectors/postgres/source/table_difference.hpp"
 
 namespace tailrace::postgres {
@@ -83,7 +82,7 @@ void CatalogWatch::look() {
     // Describing a table waits for whoever is altering it, and the stream must not.
     connection.query("SET lock_timeout = '200ms'");
     try {
-        has_trigger_ = publication_.carries_schema_changes();
+        tables_.hears_trigger = publication_.carries_schema_changes();
         std::vector<TablePtr> all = tables_.coming();
         all.insert(all.end(), followed.begin(), followed.end());
         publication_.require(all);
@@ -103,15 +102,9 @@ void CatalogWatch::compare(const std::vector<TablePtr>& followed) {
     std::map<uint32_t, TableName> names = read_table_names(connection);
 
     Sighting sighting;
-    // Where we write too, the rewrite may be one of our own. Only a stream that tends the stamps can tell.
-    if ((!has_trigger_ || !publication_.is_watched()) && (tends_ || !heeds_messages(connection))) {
-        sighting.rewritten = publication_.rewritten();
-        if (tends_) publication_.note_harmless_changes();
-    }
     for (const TablePtr& table : followed) {
         const TablePtr& today = found[table->relations.front()];
-        if (!today || *today != *table || sighting.rewritten.contains(table->relations.front()))
-            sighting.changed.emplace_back(table, today);
+        if (!today || *today != *table) sighting.changed.emplace_back(table, today);
     }
     // At first, only a table that is younger than all of ours can have been missed by whoever chose them.
     const uint32_t youngest = oids.empty() ? 0 : std::ranges::max(oids);
@@ -129,21 +122,27 @@ void CatalogWatch::compare(const std::vector<TablePtr>& followed) {
 
 bool CatalogWatch::is_due(Lsn lsn, bool at_end) const {
     if (!sighting_) return false;
-    const bool log_lacks_it = !sighting_->changed.empty() && (!has_trigger_ || !sighting_->rewritten.empty());
-    return lsn >= sighting_->lsn || (at_end && log_lacks_it);
+    return lsn >= sighting_->lsn || (at_end && !sighting_->changed.empty());
 }
 
-void CatalogWatch::report() {
+void CatalogWatch::report(Lsn lsn) {
     const Sighting sighting = std::exchange(sighting_, std::nullopt).value_or(Sighting());
-    for (const auto& [known, found] : sighting.changed)
-        tables_.reconcile(known, found, sighting.rewritten.contains(known->relations.front()));
+    const bool is_early = lsn < sighting.lsn;
+    for (const auto& [known, found] : sighting.changed) {
+        // All that the stream has brought so far is older than what was found.
+        const TablePtr table = is_early ? tables_.table_of(known->relations.front()) : known;
+        if (!table || (found && *found == *table)) continue;
+        const bool is_unlogged = found && (tables_.hides_rewrite(*table, *found) || same_but_for_stamp(*table, *found));
+        if (!is_early || !tables_.hears_trigger || is_unlogged) tables_.reconcile(table, found);
+    }
+    if (is_early && tables_.hears_trigger) return;
     for (const auto& [oid, name] : sighting.appeared) tables_.report_new(oid, name);
     // A table that the trigger has changed meanwhile was passed over.
     if (!sighting.changed.empty()) signature_.clear();
 }
 
 void CatalogWatch::report_labels(Lsn commit) {
-    if (has_trigger_ || commit < labels_known_to_ || !tables_.has_enumerations()) return;
+    if (tables_.hears_trigger || commit < labels_known_to_ || !tables_.has_enumerations()) return;
     Connection& connection = server_.connection();
     // A label is visible before a row can hold it, so the place is read first.
     labels_known_to_ = parse_lsn(connection.value("SELECT pg_current_wal_lsn()")).value_or(0);
@@ -156,11 +155,11 @@ void CatalogWatch::report_labels(Lsn commit) {
     for (const auto& [oid, table] : read_tables(connection, oids)) tables_.add_labels(table);
 }
 
-void CatalogWatch::take_claim(std::string_view content) {
+void CatalogWatch::take_claim(std::string_view content, Lsn commit) {
     SchemaEvent event{.statement = "(a schema change that was replicated to the source)"};
     const auto [end, error] = std::from_chars(content.begin(), content.end(), event.relation);
     // With the trigger we write none. What is passed over here is found like any other change that the log lacks.
-    if (has_trigger_ || error != std::errc()) return;
+    if (tables_.hears_trigger || error != std::errc()) return;
     const TablePtr known = tables_.table_of(event.relation);
     const auto today = [&] { return read_tables(server_.connection(), {&event.relation, 1})[event.relation]; };
     if (end == content.end()) {
@@ -172,31 +171,14 @@ void CatalogWatch::take_claim(std::string_view content) {
     if (claim && known && *claim->table != *known)
         claim->table = borne_out(server_.connection(), *claim->table, known, today());
     if (!claim || !claim->table) return;
+    // A transaction's first claim is from before it alters the table, so a rewrite that this one shows is not ours.
+    if (known && claimed_in_[event.relation] != commit && tables_.hides_rewrite(*known, *claim->table)) return;
+    claimed_in_[event.relation] = commit;
     tables_.take_description(*claim, event);
-    if (tends_) note_own_change(event.relation);
-}
-
-void CatalogWatch::note_own_change(uint32_t oid) {
-    if (sighting_) sighting_->rewritten.erase(oid);
-    std::vector<TablePtr> tables = tables_.coming();
-    tables.push_back(tables_.table_of(oid));
-    const auto is_it = [&](const TablePtr& table) { return table && table->relations.front() == oid; };
-    const auto found = std::ranges::find_if(tables, is_it);
-    if (found == tables.end()) return;
-    publication_.note_described_change(**found);
-    own_changes_[oid] = parse_lsn(server_.connection().value("SELECT pg_current_wal_insert_lsn()")).value_or(0);
-}
-
-void CatalogWatch::take_rewrite(std::string_view content, const pgoutput::Begin& transaction) {
-    uint32_t oid = 0;
-    std::from_chars(content.begin(), content.end(), oid);
-    const TablePtr known = tables_.table_of(oid);
-    if (!known || transaction.commit.lsn < own_changes_[oid]) return;
-    if (publication_.has_announced(oid, transaction.xid)) tables_.reconcile(known, known, true);
 }
 
 uint32_t CatalogWatch::root_of(uint32_t relation) {
-    if (has_trigger_) return 0;
+    if (tables_.hears_trigger) return 0;
     return std::stoul(
         server_.connection().value("SELECT coalesce(pg_partition_root($1::oid)::oid, 0)", {std::to_string(relation)}));
 }

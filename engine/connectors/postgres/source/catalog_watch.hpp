@@ -14,17 +14,15 @@ public:
 
     /// Throws Error if the publication no longer serves. What else it finds waits for `report`.
     void look();
-    /// Whether `report` has something to say once the stream has come to `lsn`. At its end, with no event trigger,
-    /// that includes what came later: nothing shows whether it did.
+    /// Whether `report` may have something to say once the stream has come to `lsn`. At its end, that includes what
+    /// the event trigger does not tell of, though it may have come later: nothing shows whether it did.
     [[nodiscard]] bool is_due(Lsn lsn, bool at_end) const;
-    /// Within a transaction.
-    void report();
+    /// Within the transaction that ends at `lsn`.
+    void report(Lsn lsn);
     /// Before the rows of a transaction: makes sure that the labels they may hold have been reported.
     void report_labels(Lsn commit);
     /// Takes in a message of kDefinitionPrefix, as far as the catalog bears it out: any user can write one.
-    void take_claim(std::string_view content);
-    /// Takes in a message of kRewritePrefix, within its transaction.
-    void take_rewrite(std::string_view content, const pgoutput::Begin& transaction);
+    void take_claim(std::string_view content, Lsn commit);
 
     /// The partitioned table that a relation belongs to today, or 0.
     uint32_t root_of(uint32_t relation);
@@ -35,23 +33,20 @@ private:
         Lsn lsn = 0;
         /// Each table as it was followed, and as it was found.
         std::vector<std::pair<TablePtr, TablePtr>> changed;
-        std::set<uint32_t> rewritten;
         std::map<uint32_t, TableName> appeared;
     };
 
     void compare(const std::vector<TablePtr>& followed);
-    void note_own_change(uint32_t oid);
 
     Server& server_;
     Publication& publication_;
     FollowedTables& tables_;
     bool tends_;
-    bool has_trigger_ = false;
     std::string signature_;
     std::optional<std::map<uint32_t, TableName>> names_;
     std::optional<Sighting> sighting_;
-    /// By table: up to where a rewrite is put down to our own DDL.
-    std::map<uint32_t, Lsn> own_changes_;
+    /// By table: the last transaction of ours that has described it, and so holds a lock on it from there on.
+    std::map<uint32_t, Lsn> claimed_in_;
     std::string labels_signature_;
     Lsn labels_known_to_ = 0;
 };

@@ -122,13 +122,18 @@ constexpr const char* kTable = R"((
         'relations', tree.relations::int8[],
         'identity', (SELECT relname FROM pg_index JOIN pg_class ON oid = indexrelid
                      WHERE indrelid = c.oid AND indisreplident AND c.relreplident = 'i'),
+        'stamp', jsonb_build_object(
+            'files', tree.files,
+            'columns', (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
+            'watch', (SELECT sum(xmin::text::int8) FROM pg_event_trigger
+                      WHERE evtname IN ('tailrace_ddl', 'tailrace_rewrite') AND evtenabled <> 'D' HAVING count(*) = 2)),
         'columns', {}, 'indexes', {}, 'foreign_keys', {}))
     FROM (WITH RECURSIVE parts (oid) AS (
               SELECT c.oid
               UNION ALL
               SELECT inhrelid FROM parts JOIN pg_inherits ON inhparent = parts.oid WHERE c.relkind = 'p')
-          SELECT array_agg(oid ORDER BY oid <> c.oid, oid) FROM parts JOIN pg_class p USING (oid)
-          WHERE oid = c.oid OR p.relkind <> 'p') tree (relations)))";
+          SELECT array_agg(oid ORDER BY oid <> c.oid, oid), sum(p.relfilenode::int8)
+          FROM parts JOIN pg_class p USING (oid) WHERE oid = c.oid OR p.relkind <> 'p') tree (relations, files)))";
 
 struct CatalogColumn {
     uint32_t id = 0;
@@ -151,6 +156,7 @@ struct CatalogColumn {
 struct CatalogTable {
     TableName name;
     std::vector<uint32_t> relations;
+    StorageStamp stamp;
     std::string identity;
     std::vector<CatalogColumn> columns;
     std::vector<Index> indexes;
@@ -178,6 +184,7 @@ void fields(auto visit, const CatalogColumn* /*unused*/) {
 void fields(auto visit, const CatalogTable* /*unused*/) {
     visit("name", &CatalogTable::name);
     visit("relations", &CatalogTable::relations);
+    visit("stamp", &CatalogTable::stamp);
     visit("identity", &CatalogTable::identity);
     visit("columns", &CatalogTable::columns);
     visit("indexes", &CatalogTable::indexes);
@@ -245,7 +252,8 @@ Description parse_description(std::string_view json) {
                       .foreign_keys = std::move(found.foreign_keys),
                       .engine = kSystem,
                       .identity = std::move(found.identity),
-                      .relations = std::move(found.relations)};
+                      .relations = std::move(found.relations),
+.stamp = found.stamp};
     if (table.relations.empty()) throw Error("a table's description does not say which table it is");
     Description description;
     for (const CatalogColumn& each : found.columns) {

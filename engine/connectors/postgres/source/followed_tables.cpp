@@ -1,6 +1,7 @@
 #include "connectors/postgres/source/followed_tables.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "connectors/postgres/source/table_difference.hpp"
 #include "model/unseen_ddl.hpp"
@@ -9,6 +10,12 @@ namespace tailrace::postgres {
 namespace {
 
 TablePtr share(TableSchema table) { return std::make_shared<const TableSchema>(std::move(table)); }
+
+Ddl alteration(const TableSchema& before, const TablePtr& after, bool rows_changed, std::string_view statement) {
+    if (!rows_changed && same_but_for_stamp(before, *after))
+        return {.effect = Ddl::Effect::noted, .table = after->name, .after = after};
+    return {.table = after->name, .after = after, .statement = std::string(statement), .rows_changed = rows_changed};
+}
 
 }  // namespace
 
@@ -31,9 +38,32 @@ void FollowedTables::advance_to(Lsn lsn) {
                                 (!is_new && !place->second.unwanted.contains(column.id));
             if (!wanted) next.unwanted.insert(column.id);
         }
+        if (!is_new && *place->second.table != *entry.table) replacements_.emplace_back(place->second.table, entry.table);
         place->second = std::move(next);
     }
     index();
+}
+
+Lsn FollowedTables::next_arrival() const {
+    return coming_.empty() ? std::numeric_limits<Lsn>::max() : coming_.begin()->first;
+}
+
+void FollowedTables::report_replacements() {
+    const std::string statement(kUnseen);
+    for (const auto& [before, after] : std::exchange(replacements_, {})) {
+        if (before->name != after->name) {
+            sink_.ddl({.effect = Ddl::Effect::dropped, .table = before->name, .statement = statement});
+            sink_.ddl({.effect = Ddl::Effect::created, .table = after->name, .statement = statement});
+        } else if (hides_rewrite(*before, *after) || !same_rows(*before, *after)) {
+            sink_.ddl({.table = before->name, .statement = statement});
+        } else {
+            sink_.ddl(alteration(*before, after, false, statement));
+        }
+    }
+}
+
+bool FollowedTables::hides_rewrite(const TableSchema& before, const TableSchema& after) const {
+    return may_hide_rewrite(before, after, hears_trigger);
 }
 
 void FollowedTables::index() {
@@ -161,8 +191,12 @@ void FollowedTables::take_event(const SchemaEvent& event) {
                 alter(*followed, share(std::move(after)), rows_changed, event.statement);
         }
         return;
-    case Kind::table:
-        return take_description(parse_description(event.description), event);
+    case Kind::table: {
+        const Description description = parse_description(event.description);
+        // A rewrite from before the trigger is left for the catalog to show.
+        if (!is_root || !hides_rewrite(*followed->table, *description.table)) take_description(description, event);
+        return;
+    }
     }
     throw Error("the event trigger has written a record that this version of Tailrace cannot read");
 }
@@ -205,8 +239,7 @@ void FollowedTables::take_definition(Followed& followed, const Description& desc
 }
 
 void FollowedTables::alter(Followed& followed, TablePtr after, bool rows_changed, std::string_view statement) {
-    sink_.ddl(
-        {.table = after->name, .after = after, .statement = std::string(statement), .rows_changed = rows_changed});
+    sink_.ddl(alteration(*followed.table, after, rows_changed, statement));
     followed.table = std::move(after);
     index();
 }
@@ -226,10 +259,11 @@ void FollowedTables::report_new(uint32_t oid, const TableName& name, std::string
     sink_.ddl({.effect = Ddl::Effect::created, .table = name, .statement = std::string(statement)});
 }
 
-void FollowedTables::reconcile(const TablePtr& known, const TablePtr& found, bool rewritten) {
+void FollowedTables::reconcile(const TablePtr& known, const TablePtr& found) {
     const uint32_t oid = known->relations.front();
     const auto place = followed_.find(oid);
-    if (place == followed_.end() || place->second.table != known || (found && *found == *known && !rewritten)) return;
+    if (place == followed_.end() || place->second.table != known) return;
+    const bool rewritten = found && hides_rewrite(*known, *found);
     if (!found || found->name != known->name) {
         lose(place->second, Ddl::Effect::dropped, kUnseen);
         if (found) report_new(oid, found->name, kUnseen);

@@ -3,6 +3,7 @@
 // Definitions come from the event trigger, in order with the rows. Two things stand in where it is missing: each
 // Relation message is compared with the definition, and so is the catalog, now and then. What they find came at an
 // unknown moment and by an unknown statement, so unless the rows cannot have changed, the table is given up as `lost`.
+// A definition that another reader brings from its later copy is compared in the same way.
 #pragma once
 
 #include <map>
@@ -25,12 +26,21 @@ public:
     /// As `with_added_columns`. Without it, an unseen change of columns gives the table up.
     std::function<std::optional<Description>(const TableSchema&, const pgoutput::Relation*)> find_added_columns;
 
+    /// Whether the event trigger's records come in this stream.
+    bool hears_trigger = false;
+
     /// Takes up the tables whose definitions hold for a transaction that commits at `lsn`.
     void advance_to(Lsn lsn);
+    /// Where the next definition takes effect.
+    [[nodiscard]] Lsn next_arrival() const;
+    /// Whether one has replaced another that differs from it, which the older one's readers are yet to be told.
+    [[nodiscard]] bool has_replacements() const { return !replacements_.empty(); }
+    void report_replacements();
     void describe(pgoutput::Relation relation);
     void change(const pgoutput::RowChange& change);
     void truncate(std::span<const uint32_t> relations);
     void take_event(const SchemaEvent& event);
+    [[nodiscard]] bool hides_rewrite(const TableSchema& before, const TableSchema& after) const;
     /// An event of the kind `table`, whose description has been read.
     void take_description(const Description& description, const SchemaEvent& event);
     [[nodiscard]] bool is_event_relation(uint32_t relation) const;
@@ -46,7 +56,7 @@ public:
     /// Reports that a table has come into being, unless it is followed or that has been said.
     void report_new(uint32_t oid, const TableName& name, std::string_view statement = {});
     /// Takes in what the catalog said of a table, unless it has changed since it was `known`. Null: it is gone.
-    void reconcile(const TablePtr& known, const TablePtr& found, bool rewritten);
+    void reconcile(const TablePtr& known, const TablePtr& found);
     /// Takes in the labels that have been added to the table's enumerations.
     void add_labels(const TablePtr& found);
 
@@ -80,6 +90,7 @@ private:
     std::multimap<Lsn, CapturedTable> coming_;
     /// By the table's own oid.
     std::map<uint32_t, Followed> followed_;
+    std::vector<std::pair<TablePtr, TablePtr>> replacements_;
     std::unordered_map<uint32_t, uint32_t> roots_;
     std::unordered_map<uint32_t, Described> described_;
     std::set<std::pair<uint32_t, TableName>> reported_;

@@ -38,59 +38,19 @@ constexpr const char* kNotOursToVouch = R"(
     SELECT prrelid FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid
     WHERE pubname = $1 AND r.oid::text NOT IN {})";
 
-// A word of the comment for the relation `c`: its oid, its file, and the versions of its columns.
-constexpr const char* kStamp = R"(concat_ws(':', c.oid, c.relfilenode,
-    (SELECT sum(a.xmin::text::int8) FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0)))";
-
-// Each relation `c` that the `words` stamp, its `stamp` of today, and whether a change to a column may have `rewritten`
-// it. TRUNCATE and VACUUM FULL change only the file, and the other changes to a column only its version.
-constexpr const char* kStamped = R"(
-    unnest(words) word JOIN pg_class c ON word ~ ':' AND c.oid::text = split_part(word, ':', 1), {} stamp, LATERAL (
-        SELECT split_part(word, ':', 2) <> split_part(stamp, ':', 2) AND split_part(word, ':', 3) <> split_part(stamp, ':', 3)
-    ) verdict (rewritten))";
-
-std::string stamped_relations() { return fmt::format(kStamped, kStamp); }
-
-/// Adds `members` and `relations` to the publication's comment, and renews each stamp that shows no rewrite.
-///
-/// With `announces`, a rewrite that a new stamp hides goes into the log, for the slot's other readers. Any user can
-/// write such a message, so the comment names the transaction of ours. The word `watched` retires the stamps: the event
-/// trigger is there, and no rewrite from before it is pending.
-std::string comment_statement(Publication& publication, std::span<const uint32_t> members,
-                              std::span<const uint32_t> relations, bool announces = false) {
-    constexpr const char* kComment = R"(DO $$
-DECLARE own oid; words text[]; renewed text; hidden text[] = '{{}}'; watched bool;
+// Adds the members {1} to the comment on the publication {0}.
+constexpr const char* kRecordMembers = R"(DO $$
+DECLARE own oid; words text[]; renewed text;
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtext({0}), 0);
     SELECT oid, string_to_array(obj_description(oid, 'pg_publication'), ' ') INTO own, words
     FROM pg_publication WHERE pubname = {0};
-    watched := {7} AND coalesce('watched' = ANY (words), false);
-    IF {5} AND NOT watched THEN
-        hidden := ARRAY(SELECT DISTINCT coalesce(pg_partition_root(c.oid)::oid, c.oid)::text FROM {4}
-                        WHERE rewritten AND c.oid = ANY ('{2}'::oid[]));
-        PERFORM pg_logical_emit_message(true, '{6}', root) FROM unnest(hidden) root;
-    END IF;
-    IF {7} AND NOT watched THEN
-        watched := NOT EXISTS (SELECT FROM {4} WHERE rewritten AND c.oid <> ALL ('{2}'::oid[]));
-    END IF;
-    renewed := concat_ws(' ', 'Made by Tailrace;', CASE WHEN watched THEN 'watched' END, 'members',
-        (SELECT string_agg(oid::text, ' ' ORDER BY oid) FROM pg_publication_rel
-         WHERE prpubid = own AND (prrelid = ANY ('{1}'::oid[]) OR oid::text IN (SELECT unnest(words)))),
-        (SELECT string_agg(kept, ' ' ORDER BY kept) FROM (
-            SELECT {3} FROM pg_class c WHERE c.oid = ANY ('{2}'::oid[])
-            UNION ALL
-            SELECT root || '@' || txid_current() % 4294967296 FROM unnest(hidden) root
-            UNION ALL
-            SELECT word FROM unnest(words) word WHERE word ~ '@' AND split_part(word, '@', 1) <> ALL (hidden)
-            UNION ALL
-            SELECT CASE WHEN rewritten THEN word ELSE stamp END FROM {4} WHERE c.oid <> ALL ('{2}'::oid[])) stamps (kept)));
+    SELECT concat('Made by Tailrace; members ', string_agg(oid::text, ' ' ORDER BY oid)) INTO renewed
+    FROM pg_publication_rel WHERE prpubid = own AND (prrelid = ANY ('{1}'::oid[]) OR oid::text IN (SELECT unnest(words)));
     IF own IS NOT NULL AND renewed IS DISTINCT FROM array_to_string(words, ' ') THEN
         EXECUTE format('COMMENT ON PUBLICATION %I IS %L', {0}, renewed);
     END IF;
 END $$)";
-    return fmt::format(kComment, apply::enclose(publication.name(), '\''), array_text(members), array_text(relations),
-                       kStamp, stamped_relations(), announces, kRewritePrefix, publication.carries_schema_changes());
-}
 
 }  // namespace
 
@@ -131,44 +91,8 @@ std::vector<uint32_t> Publication::members_for(std::span<const TablePtr> tables)
     return oids;
 }
 
-void Publication::record_members(std::span<const TablePtr> vouched_for) {
-    std::vector<uint32_t> relations;
-    for (const TablePtr& table : vouched_for) std::ranges::copy(table->relations, std::back_inserter(relations));
-    server_.connection().query(comment_statement(*this, members_for(vouched_for), relations, true));
-}
-
-bool Publication::has_announced(uint32_t table, uint32_t transaction) {
-    if (!ours_) return false;
-    Connection& connection = server_.connection();
-    // A commit can be in the log before others see it, but not after its locks are gone.
-    connection.query("SELECT pg_advisory_xact_lock_shared(hashtext($1), 0)", {name_});
-    return connection.value(fmt::format("SELECT $2::text IN {}", kVouchedFor),
-                            {name_, fmt::format("{}@{}", table, transaction)}) == "t";
-}
-
-void Publication::note_harmless_changes() {
-    // A refusal costs a needless copy at worst.
-    if (ours_) server_.connection().try_execute(comment_statement(*this, {}, {}));
-}
-
-void Publication::note_described_change(const TableSchema& table) {
-    if (ours_) server_.connection().try_execute(comment_statement(*this, {}, table.relations));
-}
-
-bool Publication::is_watched() {
-    return server_.connection().value(fmt::format("SELECT 'watched' IN {}", kVouchedFor), {name_}) == "t";
-}
-
-std::set<uint32_t> Publication::rewritten() {
-    constexpr const char* kRewritten = R"(
-        SELECT coalesce(pg_partition_root(c.oid)::oid, c.oid)
-        FROM pg_publication p, string_to_array(obj_description(p.oid, 'pg_publication'), ' ') words, {}
-        WHERE pubname = $1 AND rewritten)";
-    std::set<uint32_t> tables;
-    for (const auto& row :
-         ours_ ? server_.connection().query(fmt::format(kRewritten, stamped_relations()), {name_}) : Rows())
-        tables.insert(std::stoul(row[0]));
-    return tables;
+void Publication::record_members(std::span<const uint32_t> members) {
+    server_.connection().query(fmt::format(kRecordMembers, apply::enclose(name_, '\''), array_text(members)));
 }
 
 void Publication::add(std::span<const TablePtr> tables) {
@@ -181,7 +105,7 @@ void Publication::add(std::span<const TablePtr> tables) {
         if (row[1] != "t") missing.push_back("ONLY " + row[0]);
         all_ours = all_ours && row[2] == "t";
     }
-    if (all_ours) return record_members(tables);
+    if (all_ours) return;
     const std::string alter = "ALTER PUBLICATION " + quote_name(name_);
     connection.query("BEGIN");
     if (!missing.empty()) {
@@ -199,7 +123,7 @@ void Publication::add(std::span<const TablePtr> tables) {
                                     transaction));
         connection.query(alter + " SET (publish = 'insert, update, delete, truncate')");
     }
-    record_members(tables);
+    record_members(oids);
 }
 
 void Publication::keep_only(std::span<const TablePtr> tables) {

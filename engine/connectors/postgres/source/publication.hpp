@@ -1,19 +1,14 @@
 #pragma once
 
-#include <set>
-
 #include "connectors/postgres/source/server.hpp"
 #include "model/source.hpp"
 
 namespace tailrace::postgres {
 
-/// Of a logical message that stands for a stamp that showed a rewrite and is gone. It holds the table's oid.
-inline constexpr std::string_view kRewritePrefix = "tailrace_rewritten";
-
 /// The publication that a slot is read through: our own, which has the slot's name, or the one that the endpoint names.
 ///
 /// Our own has a comment that lists the memberships that we made. A table that was taken out and put back has another,
-/// which is how we know that changes to it are missing. The comment also stamps each table's file and columns.
+/// which is how we know that changes to it are missing.
 class Publication {
 public:
     Publication(Server& server, const std::string& slot);
@@ -30,17 +25,6 @@ public:
     void keep_only(std::span<const TablePtr> tables);
     /// Throws Error if a table that still exists is not published in full, or was not for a time.
     void require(std::span<const TablePtr> tables);
-    /// The tables that a change to a column may have rewritten since they were last added: both file and columns are
-    /// new.
-    std::set<uint32_t> rewritten();
-    /// Whether every rewrite since the stamps were last looked at has come under the event trigger.
-    bool is_watched();
-    /// Whether the message of kRewritePrefix in that transaction is the last of ours for the table.
-    bool has_announced(uint32_t table, uint32_t transaction);
-    /// Where only one of the two is new, notes that, so that a later change of the other is not taken for a rewrite.
-    void note_harmless_changes();
-    /// Stamps the table as it is now, where the log has described what became of it.
-    void note_described_change(const TableSchema& table);
     /// The source refuses to update a published table that has no replica identity. So a member of our own that has
     /// lost its key, or a new partition with none, gets FULL.
     void keep_members_writable();
@@ -51,7 +35,7 @@ public:
 private:
     /// The oids by which the tables are members.
     std::vector<uint32_t> members_for(std::span<const TablePtr> tables);
-    void record_members(std::span<const TablePtr> vouched_for);
+    void record_members(std::span<const uint32_t> members);
 
     Server& server_;
     bool ours_;

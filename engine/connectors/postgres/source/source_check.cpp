@@ -96,8 +96,7 @@ public:
         } else {
             findings_.push_back(
                 {Level::warning,
-                 "with no event trigger, a table whose columns or partitions change is copied again, and an "
-                 "ALTER COLUMN ... USING that keeps the column's type goes unseen where the catalog does not show it",
+                 "with no event trigger, a table whose columns or partitions change is copied again",
                  "to install it, as a superuser:  tailrace prepare",
                  event_trigger_statements(chosen_publication(server_.endpoint()))});
         }

@@ -140,10 +140,7 @@ private:
             heeds_messages_ = heeds_messages_ || heeds_messages(server_.connection());
             if (const auto mark = OriginMark::parse(message.content); mark && heeds_messages_) open_transaction(*mark);
         } else if (state_ == State::open && is_marked_ && message.prefix == kDefinitionPrefix) {
-            watch_.take_claim(message.content);
-        } else if ((state_ == State::opening || state_ == State::open) && message.prefix == kRewritePrefix) {
-            if (state_ == State::opening) open_transaction({});
-            watch_.take_rewrite(message.content, transaction_);
+            watch_.take_claim(message.content, transaction_.commit.lsn);
         }
     }
 
@@ -176,7 +173,11 @@ private:
 
     /// Begins a transaction that `lsn` contains, and no earlier place does.
     void open(Lsn lsn, std::string_view id, int64_t time, const OriginMark& mark = {}) {
-        tables_.advance_to(lsn - 1);
+        for (Lsn arrival = tables_.next_arrival(); arrival < lsn; arrival = tables_.next_arrival()) {
+            tables_.advance_to(arrival);
+            // Told just there, it does not concern the reader who has brought the new definition.
+            if (tables_.has_replacements() && arrival > position_.lsn) move_to(arrival);
+        }
         text_.clear();
         opening_.lsn = lsn;
         opening_.write(text_);
@@ -187,7 +188,11 @@ private:
     void commit(Lsn end) {
         // What it reports came by no path.
         const bool was_marked = std::exchange(is_marked_, false);
-        if ((!was_marked || end >= until_) && watch_.is_due(end, end >= until_)) watch_.report();
+        if (!was_marked || end >= until_) {
+            tables_.advance_to(end);
+            tables_.report_replacements();
+            if (watch_.is_due(end, end >= until_)) watch_.report(end);
+        }
         position_.lsn = end;
         text_.clear();
         position_.write(text_);

@@ -71,10 +71,20 @@ bool only_widens(const TableSchema& before, const TableSchema& after, std::strin
         words.find("using") != std::string::npos) {
         return false;
     }
-    return before != after &&
+    return !same_but_for_stamp(before, after) &&
            std::ranges::equal(before.columns, after.columns, [](const Column& one, const Column& other) {
                return one.id == other.id && !one.unlogged && (one.type == other.type || is_wider(one.type, other.type));
            });
+}
+
+bool may_hide_rewrite(const TableSchema& before, const TableSchema& after, bool hears_trigger) {
+    if (hears_trigger && before.stamp.watch != 0 && before.stamp.watch == after.stamp.watch) return false;
+    return before.stamp.files != after.stamp.files && before.stamp.columns != after.stamp.columns;
+}
+
+bool same_but_for_stamp(TableSchema before, const TableSchema& after) {
+    before.stamp = after.stamp;
+    return before == after;
 }
 
 bool same_rows(const TableSchema& before, const TableSchema& after) {

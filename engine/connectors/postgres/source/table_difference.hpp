@@ -22,4 +22,9 @@ bool only_widens(const TableSchema& before, const TableSchema& after, std::strin
 /// Whether the columns, the key and the partitions are the same, whatever became of indexes and defaults.
 bool same_rows(const TableSchema& before, const TableSchema& after);
 
+/// Whether ALTER COLUMN may have rewritten the rows with no word from the event trigger: both files and columns are
+/// new. TRUNCATE and VACUUM FULL change only the files, and the other changes to a column only the columns.
+bool may_hide_rewrite(const TableSchema& before, const TableSchema& after, bool hears_trigger);
+bool same_but_for_stamp(TableSchema before, const TableSchema& after);
+
 }  // namespace tailrace::postgres
