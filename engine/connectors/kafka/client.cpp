@@ -267,6 +267,11 @@ void Client::delete_topic(const std::string& topic) {
     if (const auto code = rd_kafka_topic_result_error(result)) fail(code, doing);
 }
 
+bool is_compacted(const Properties& topic_settings) {
+    const auto policy = topic_settings.find("cleanup.policy");
+    return policy != topic_settings.end() && policy->second.find("compact") != std::string::npos;
+}
+
 Properties Client::settings_of(const std::string& topic) {
     const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> resource(
         rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));

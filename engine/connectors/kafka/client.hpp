@@ -21,6 +21,8 @@ using Owned = std::unique_ptr<T, Deleter<Destroy>>;
 using Queue = Owned<rd_kafka_queue_t, rd_kafka_queue_destroy>;
 using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 
+bool is_compacted(const Properties& topic_settings);
+
 /// One librdkafka handle, for one thread at a time, and what any such handle can ask of the cluster.
 class Client {
 public:

@@ -27,6 +27,8 @@ struct Mark {
     uint32_t barrier = 0;
     /// The script leaves the topic's table out.
     bool ignored = false;
+    /// In a compacted topic: until when the broker keeps each tombstone that is still to be applied; else 0.
+    int64_t whole_until = 0;
 
     bool operator==(const Mark&) const = default;
 };

@@ -86,7 +86,7 @@ Producer::Route& Producer::route(const std::string& topic) {
     Properties own = settings_of(topic);
     const std::string& limit = own["max.message.bytes"];
     return routes_[topic] = {topic, topic_handle(topic), limit.empty() ? kLargestMessage : std::stoull(limit),
-                             own["cleanup.policy"].find("compact") != std::string::npos};
+                             is_compacted(own)};
 }
 
 size_t Producer::Content::size() const {

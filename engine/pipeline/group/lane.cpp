@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "connectors/kafka/tombstone_watch.hpp"
 #include "model/log.hpp"
 #include "model/mode.hpp"
 #include "model/paced_target.hpp"
@@ -74,7 +75,9 @@ public:
             next_look = now + kLook;
             start_new_topics();
             look_at_barriers();
+            renew_watches();
         }
+        renew_watches();
         commit();
     }
 
@@ -91,6 +94,7 @@ private:
         std::array<uint64_t, 3> counts{};
         /// The key of the last delete, until its tombstone.
         std::string deleted;
+        std::optional<kafka::TombstoneWatch> tombstones;
 
         struct Wait {
             kafka::Barrier barrier;
@@ -129,7 +133,9 @@ private:
             }
         }
         for (const std::string& topic : added) {
-            Stream& stream = streams_[topic] = {{topic, number_}, &offsets_.marks[{topic, number_}]};
+            Stream& stream = streams_[topic];
+            stream.partition = {topic, number_};
+            stream.mark = &offsets_.marks[stream.partition];
             start(stream);
         }
     }
@@ -155,8 +161,16 @@ private:
                               "`existing truncate` and `start earliest`, and copy the table again at the publisher");
         }
         if (mark.next > end) refuse_other_topic(stream);
+        if (const auto life = kafka::tombstone_life(consumer_, topic))
+            stream.tombstones.emplace(consumer_, stream.partition, mark, *life);
         consumer_.start(topic, number, mark.last >= first ? mark.last : mark.next);
         stream.is_reading = true;
+    }
+
+    void renew_watches() {
+        for (auto& [topic, stream] : streams_) {
+            if (stream.tombstones && stream.is_reading) stream.tombstones->renew();
+        }
     }
 
     void stop_reading(Stream& stream) {
@@ -175,6 +189,7 @@ private:
         Stream& stream = streams_.find(message.topic())->second;
         Mark& mark = *stream.mark;
         if (!stream.is_reading) return;
+        if (stream.tombstones) stream.tombstones->require_whole(message.offset());
         if (message.is_end()) {
             mark.next = std::max(mark.next, message.offset());
             return;
@@ -187,7 +202,7 @@ private:
         const bool stands_in = mark.next != 0 && message.offset() > mark.next && message.key() != stream.deleted;
         if ((!message.is_tombstone() || stands_in) && !take_event(stream, message)) return;
         if (message.is_tombstone()) stream.deleted.clear();
-        mark = {message.offset() + 1, message.offset(), message.time()};
+        mark = {message.offset() + 1, message.offset(), message.time(), 0, false, mark.whole_until};
     }
 
     /// Returns whether the message is behind us.
@@ -347,7 +362,7 @@ private:
                 tables_.pass(topic, *shape, barrier, next.get(), begin);
             }
             if (barrier.next_shape.empty() && is_file_endpoint(link_.target)) truncate_own_files(*shape, begin);
-            *stream.mark = {stream.mark->next + 1};
+            *stream.mark = {.next = stream.mark->next + 1, .whole_until = stream.mark->whole_until};
             stream.wait.reset();
             stream.shape = nullptr;
             commit();
