@@ -154,7 +154,7 @@ proc tailrace::conformance::start {command replication args} {
     set database {endpoint database {*}$env(TAILRACE_CONFORMANCE)}
     set log {endpoint cases conformance:log}
     lassign [dict get [list fill [list $log $database [this rules]] \
-        drain [list $database {endpoint copy sqlite:copy.db} [list tables ${name}_*]] \
+        drain [list "$database -written_source allow" {endpoint copy sqlite:copy.db} [list tables ${name}_*]] \
         reference [list $log {endpoint reference sqlite:reference.db} {}]] $replication] from to rules
     set script [file join [this folder] $replication.tcl]
     file delete $script

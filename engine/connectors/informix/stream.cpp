@@ -51,7 +51,7 @@ public:
         session_->activate(static_cast<uint64_t>(start_.restart));
         for (auto next_survey = Clock::now(); !feed_.is_done() && !server_.is_stopping();) {
             session_->read([this](const Record& record) { take(record); });
-            feed_.sink().idle();
+            server_.end_round(feed_);
             if (Clock::now() < next_survey) continue;
             next_survey = Clock::now() + server_.parameters().duration("heartbeat_interval");
             held_.publish(time_);

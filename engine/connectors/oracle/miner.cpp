@@ -109,7 +109,7 @@ public:
                 feed_.reach(choice.last);
                 next_ = choice.last + 1;
                 held_.publish(time_);
-                feed_.sink().idle();
+                server_.end_round(feed_);
                 if (choice.last < written || feed_.is_done()) continue;
             }
             // An idle instance writes no redo, so nothing would show that none is still to come.

@@ -101,8 +101,11 @@ void ChangeTableServer::compare(Feed& feed, const TableName& name, const Survey&
     if (found == survey.end()) {
         const TablePtr today = describe(name);
         if (today && source_id_of(*today) == source_id_of(*followed->table)) return;
-        log::warning("{} is gone from the source, with any of its changes after {}", name.text(),
-                     show(feed.point().mark));
+        const std::string loss = fmt::format("{} is gone from the source, with any of its changes after {}",
+                                             name.text(), show(feed.point().mark));
+        if (choice_of(parameters(), "dropped_capture", {"stop", "pass"}) == "stop")
+            throw Error(loss, "to go on without them, run with:  --set dropped_capture=pass");
+        log::warning("{}", loss);
         feed.lose(*followed, Ddl::Effect::dropped);
         if (today && survey.contains(source_id_of(*today))) feed.report_new(name);
         return;
@@ -184,7 +187,7 @@ void ChangeTableServer::follow(Feed& feed, const std::string& spill_folder) {
         } else if (feed.has_news() && !feed.is_done() && std::exchange(nudged_at, end) != end) {
             write_marker();
         }
-        feed.sink().idle();
+        end_round(feed);
     }
 }
 

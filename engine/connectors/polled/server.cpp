@@ -60,6 +60,30 @@ std::vector<TableName> Server::list_tables() {
     return tables;
 }
 
+std::optional<Finding> Server::find_possible_loop() {
+    if (choice_of(parameters(), "written_source", {"refuse", "allow"}) == "allow") return std::nullopt;
+    for (const Row& row : database().rows(listings().tables)) {
+        if (ascii::lower(row.text(1)) != "tailrace_recovery") continue;
+        return Finding{Finding::Level::problem,
+                       fmt::format("Tailrace also writes {}, as {} shows, and its log does not tell those changes from "
+                                   "the application's, so they could go round for ever",
+                                   endpoint_.name, row.name(0).text()),
+                       "if nothing that is read here leads back here, give the endpoint:  -written_source allow\n"
+                       "otherwise replicate in one direction only, and verify what has run"};
+    }
+    return std::nullopt;
+}
+
+void Server::refuse_possible_loop() {
+    if (const auto loop = find_possible_loop()) throw Error(loop->message, loop->fix);
+    next_loop_search_ = std::chrono::steady_clock::now() + parameters().duration("heartbeat_interval");
+}
+
+void Server::end_round(Feed& feed) {
+    if (std::chrono::steady_clock::now() >= next_loop_search_) refuse_possible_loop();
+    feed.sink().idle();
+}
+
 Mark Server::before(int64_t /*time*/) {
     throw UsageError("this source cannot find a time in its log", "write now, earliest, or a position");
 }
@@ -144,6 +168,7 @@ void Server::stream(const StreamRequest& request, ChangeSink& sink, std::stop_to
         if (from.epoch != present.epoch && !survives(from)) throw changed("is from before the source began a new log");
         if (from.mark > present.mark) throw changed("is beyond the end of the source's log, " + show(present.mark));
         if (!present.epoch.empty()) from.epoch = present.epoch;
+        refuse_possible_loop();
         Feed feed(request, std::move(from), sink);
         follow(feed, request.spill_folder);
     } catch (const Error&) {
@@ -176,6 +201,7 @@ std::vector<Leftover> Server::leftovers(std::span<const TablePtr> tables) {
 
 std::vector<Finding> Server::check(std::span<const TableName> tables) {
     std::vector<Finding> findings = examine(tables);
+    if (auto loop = find_possible_loop()) findings.push_back(std::move(*loop));
     if (endpoint_.host.empty() ||
         (!endpoint_.is_loopback() && described::Profile(endpoint_).list("secure_attributes").empty())) {
         findings.push_back({Finding::Level::warning,

@@ -36,6 +36,8 @@ public:
     [[nodiscard]] bool is_stopping() const { return stop_.stop_requested(); }
     /// Waits for `poll_interval`, or for a stop.
     void pause() const;
+    /// Ends a round of a stream: passes on what the sink holds, and now and then makes sure that nothing leads back.
+    void end_round(Feed& feed);
     /// Connects when first needed.
     Database& database();
     /// Null if there is no such table.
@@ -85,6 +87,10 @@ protected:
     static int64_t new_token();
 
 private:
+    /// These logs do not show which transactions are ours, and what writes the database may be fed by this stream.
+    std::optional<Finding> find_possible_loop();
+    void refuse_possible_loop();
+
     Endpoint endpoint_;
     const Notation& notation_;
     ValueForms forms_;
@@ -92,6 +98,7 @@ private:
     std::unique_ptr<Database> database_;
     /// What `earliest` last stood for.
     Position earliest_;
+    std::chrono::steady_clock::time_point next_loop_search_;
 };
 
 /// A problem that these statements mend.
