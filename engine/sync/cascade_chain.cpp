@@ -34,6 +34,11 @@ bool has_lost_parent(const ReplicatedTable& table, Roster& roster, std::span<con
     });
 }
 
+void give_up(ReplicatedTable& child, Target& target) {
+    log::info("{} will be copied again: cascades through its parent cannot be followed", child.name().text());
+    child.mark_stale(target);
+}
+
 }  // namespace
 
 std::vector<CascadeLink> cascade_links(Roster& roster) {
@@ -57,8 +62,7 @@ void give_up_lost_children(Roster& roster, Target& target, std::span<const Table
     for (bool has_found = true; std::exchange(has_found, false);) {
         for (ReplicatedTable* table : roster.in_phase(Phase::streaming)) {
             if (!has_lost_parent(*table, roster, newcomers)) continue;
-            log::info("{} will be copied again: cascades through its parent cannot be followed", table->name().text());
-            table->mark_stale(target);
+            give_up(*table, target);
             if (!newcomers.empty() && std::ranges::count(selected, table->name()) > 0)
                 newcomers.push_back(table->name());
             has_found = true;
@@ -86,8 +90,7 @@ void give_up_older_children(Roster& roster, Target& target, const History& histo
                 table != nullptr && (table->in_phase(Phase::streaming) ||
                                      (table->in_phase(Phase::copying) && !table->copied_ranges.empty()));
             if (!keeps_rows || !is_older(*table)) continue;
-            log::info("{} will be copied again: cascades through its parent cannot be followed", name.text());
-            table->mark_stale(target);
+            give_up(*table, target);
             if (std::ranges::count(newcomers, name) == 0) newcomers.push_back(name);
             has_found = true;
         }
