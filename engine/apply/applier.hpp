@@ -99,7 +99,7 @@ private:
     RecoveryTables& recovery_;
     const History& history_;
     size_t batch_size_;
-    Attached tables_;
+    Attached tables_{recovery_.writer()};
     Relaxer relaxer_{session_, tables_};
     Batch batch_;
     Shortener shortener_;

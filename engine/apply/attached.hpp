@@ -17,6 +17,9 @@ public:
         const ForeignKey* constraint;
     };
 
+    explicit Attached(const Writer& writer) : writer_(writer) {}
+
+    [[nodiscard]] const Writer& writer() const { return writer_; }
     /// Replaces an earlier version of the same table, to which nothing may refer any more.
     const BoundTable& add(std::unique_ptr<BoundTable> table);
     /// Nothing may refer to it any more.
@@ -35,6 +38,7 @@ public:
     void add_reach(const BoundTable& child, std::set<const BoundTable*>& reach) const;
 
 private:
+    const Writer& writer_;
     std::map<const TargetTable*, std::unique_ptr<BoundTable>> tables_;
     std::map<std::pair<TableName, TableName>, const BoundTable*> by_names_;
     std::multimap<TableName, Link> links_;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
-#include <unordered_map>
 
 #include "apply/row_change.hpp"
 
@@ -33,43 +32,7 @@ std::string encode(Values row, const Columns& columns) {
     return std::string(key.view());
 }
 
-Columns constraint_columns(const BoundTable& table, const std::vector<std::string>& names) {
-    Columns columns = table.find_columns(names);
-    if (columns.size() != names.size()) {
-        throw Error(fmt::format("a foreign key cascades through {} of {}, which the target does not get",
-                                fmt::join(names, ", "), table.definition->source.text()),
-                    "replicate those columns, or say in the child's table:  cascade ignore");
-    }
-    return columns;
-}
-
 }  // namespace
-
-KeyEquality::KeyEquality(const BoundTable& child, const ForeignKey& constraint) {
-    for (const size_t column : constraint_columns(child, constraint.columns)) {
-        const ColumnType& type = child.source_type(column);
-        const Collation& collation = Collation::named(type.kind == TypeKind::text ? type.collation : "", type.system);
-        collations_.push_back(&collation);
-        target_agrees_ &= collation.is_exact() || child.columns[column].collation == type.collation;
-    }
-}
-
-std::string KeyEquality::identity(Values key) const {
-    std::string identity;
-    for (size_t part = 0; part < key.size() && part < collations_.size(); ++part) {
-        ByteWriter plain;
-        append_plain(plain, key[part]);
-        collations_[part]->append_key(identity, plain.view());
-        identity += key[part].is_null() ? "\xff" : fmt::format("\xfe{}", identity.size());
-    }
-    return identity;
-}
-
-std::string KeyEquality::identity(RowView key) const {
-    std::vector<Value> values;
-    read_row(key, values);
-    return identity(values);
-}
 
 void Cascader::run(Attached::Link link, std::vector<KeyChange> keys, size_t depth) {
     const Columns columns = constraint_columns(*link.child, link.constraint->columns);
@@ -102,45 +65,52 @@ void Cascader::run(Attached::Link link, std::vector<KeyChange> keys, size_t dept
 /// At the source 'ABC' may refer to 'abc'. Where the target lacks that collation no index can help, so the child's
 /// values are read through.
 std::vector<KeyChange> Cascader::as_the_child_spells(Attached::Link link, std::vector<KeyChange> keys) {
-    const KeyEquality equality(*link.child, *link.constraint);
-    if (equality.target_agrees() || !session_.settle()) return keys;
+    if (KeyEquality(*link.child, *link.constraint).target_agrees() || !session_.settle()) return keys;
 
     // Only the text is compared: the target prints other types in its own way.
     const BoundTable& child = *link.child;
     const Columns columns = child.find_columns(link.constraint->columns);
     Columns places;
+    std::vector<const ColumnType*> types;
     for (size_t place = 0; place < columns.size(); ++place) {
-        if (child.source_type(columns[place]).kind == TypeKind::text) places.push_back(place);
+        if (child.source_type(columns[place]).kind != TypeKind::text) continue;
+        places.push_back(place);
+        types.push_back(&child.source_type(columns[place]));
     }
-    std::vector<Value> texts(columns.size());
     std::vector<Value> old_key;
     std::vector<Value> new_key;
-    std::unordered_map<std::string, std::vector<std::string>> spellings;
-    const auto spellings_of = [&](const KeyChange& key) -> auto& {
+    std::vector<std::string> wanted;
+    for (const KeyChange& key : keys) {
         read_row(key.old_key, old_key);
-        for (const size_t place : places) texts[place] = old_key[place];
-        return spellings[equality.identity(texts)];
-    };
-    std::ranges::for_each(keys, spellings_of);
+        wanted.push_back(encode(old_key, places));
+    }
+    // Many keys may share their text.
+    std::vector<std::string> distinct = wanted;
+    std::ranges::sort(distinct);
+    distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
 
+    Spellings spellings(std::move(types), distinct, tables_.writer());
+    std::vector<Value> texts(places.size());
     const std::string names = join_columns(places, ", ", [&](size_t place, size_t) {
         return dialect_.as_bytes(dialect_.quote(child.columns[columns[place]].name));
     });
     session_.query(fmt::format("SELECT DISTINCT {} FROM {}", names, child.sql_name), [&](Values found) {
         for (size_t part = 0; part < places.size(); ++part) {
-            texts[places[part]] = found[part].is_null() ? found[part] : Value::text(found[part].data);
+            texts[part] = found[part].is_null() ? found[part] : Value::text(found[part].data);
         }
-        const auto wanted = spellings.find(equality.identity(texts));
-        if (wanted != spellings.end()) wanted->second.push_back(encode(texts, places));
+        spellings.offer(texts);
     });
+    const std::vector<std::vector<std::string>> others = std::move(spellings).finish();
 
     Columns every_place(columns.size());
     std::iota(every_place.begin(), every_place.end(), 0);
     std::vector<KeyChange> spelled;
-    for (const KeyChange& key : keys) {
+    for (size_t number = 0; number < keys.size(); ++number) {
+        const KeyChange& key = keys[number];
         // The parent's own spelling always stays: the target's constraint may have moved the children already.
         spelled.push_back(key);
-        for (const std::string& spelling : spellings_of(key)) {
+        for (const std::string& spelling :
+             others[std::ranges::lower_bound(distinct, wanted[number]) - distinct.begin()]) {
             read_row(key.old_key, old_key);
             read_row(key.new_key, new_key);
             ByteReader parts(spelling);
@@ -149,8 +119,7 @@ std::vector<KeyChange> Cascader::as_the_child_spells(Attached::Link link, std::v
                 if (!new_key.empty() && new_key[place] == old_key[place]) new_key[place] = text;
                 old_key[place] = text;
             }
-            KeyChange other{encode(old_key, every_place), new_key.empty() ? "" : encode(new_key, every_place)};
-            if (other.old_key != key.old_key) spelled.push_back(std::move(other));
+            spelled.push_back({encode(old_key, every_place), new_key.empty() ? "" : encode(new_key, every_place)});
         }
     }
     return spelled;

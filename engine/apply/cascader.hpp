@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "apply/attached.hpp"
-#include "apply/collation.hpp"
+#include "apply/key_equality.hpp"
 
 namespace tailrace::apply {
 
@@ -13,22 +13,6 @@ namespace tailrace::apply {
 struct KeyChange {
     std::string old_key;
     std::string new_key;
-};
-
-/// Tells which values of a foreign key's columns are equal at the source.
-class KeyEquality {
-public:
-    KeyEquality(const BoundTable& child, const ForeignKey& constraint);
-
-    /// Whether the target's own comparison finds every equal key.
-    [[nodiscard]] bool target_agrees() const { return target_agrees_; }
-    /// Bytes that are the same exactly for equal keys.
-    [[nodiscard]] std::string identity(Values key) const;
-    [[nodiscard]] std::string identity(RowView key) const;
-
-private:
-    std::vector<const Collation*> collations_;
-    bool target_agrees_ = true;
 };
 
 /// Does to child tables what the source's foreign keys did without logging it.

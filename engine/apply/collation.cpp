@@ -1,6 +1,9 @@
 // The Unicode collations are ICU's at the same strength. The older ones give each character one weight, and are
 // reproduced by rule or from a table. One that is not known here ignores only letter case: matching too much would
 // delete another parent's children.
+//
+// The servers' rules for a language are not quite ICU's, nor is the way in which they join letters. Such texts are not
+// certain, and whoever must be exact asks the source about those that have the same outline.
 #include "apply/collation.hpp"
 
 #include <unicode/uchar.h>
@@ -10,8 +13,10 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <utility>
 
+#include "apply/firm_letters.hpp"
 #include "apply/legacy_collations.hpp"
 #include "apply/unicode_exceptions.hpp"
 #include "model/decomposer.hpp"
@@ -21,7 +26,7 @@ namespace tailrace::apply {
 namespace {
 
 /// A word of a collation's name, and ICU's locale for it.
-constexpr std::array<std::pair<std::string_view, const char*>, 38> kLocales{{
+constexpr std::array<std::pair<std::string_view, const char*>, 43> kLocales{{
     {"_de_pb_", "de@collation=phonebook"},
     {"_german2_", "de@collation=phonebook"},
     {"_es_trad_", "es@collation=traditional"},
@@ -50,6 +55,11 @@ constexpr std::array<std::pair<std::string_view, const char*>, 38> kLocales{{
     {"_romanian_", "ro"},
     {"_hr_", "hr"},
     {"_croatian_", "hr"},
+    {"_bs_", "hr"},
+    {"_sr_latn_", "hr"},
+    {"_gl_", "es"},
+    {"_eo_", "eo"},
+    {"_esperanto_", "eo"},
     {"_is_", "is"},
     {"_icelandic_", "is"},
     {"_et_", "et"},
@@ -132,6 +142,28 @@ void remove_padding(icu::UnicodeString& letters, const UCollator* collator) {
     }
 }
 
+/// Whether a Unicode collation's name has no word for a language.
+bool is_for_all_languages(std::string_view name) {
+    constexpr std::array kWords{"unicode", "520", "0900", "uca1400", "nopad", "ai", "as", "ci", "cs"};
+    // MariaDB's own functions disagree about the one that heeds case and not accents.
+    if (name.ends_with("_ai_cs") || name.find("_cs_") != std::string_view::npos) return false;
+    return std::ranges::all_of(name | std::views::split('_') | std::views::drop(1), [&](const auto& word) {
+        return std::ranges::count(kWords, std::string_view(word.begin(), word.end())) > 0;
+    });
+}
+
+/// Whether it has 16 bits, and a weight of its own that does not depend on its neighbours.
+bool stands_alone(UChar32 letter) {
+    // These join others, or the servers take them for other letters, or runs of letters, than ICU does.
+    constexpr std::u16string_view kOdd =
+        u"\u00B7\u017F\u0387\u0675\u0676\u0677\u0678\u0E33\u0EB3\u20A8\uA785\uFBDD\uFDFA\uFDFC";
+    if (letter > 0xFFFF || (U_GET_GC_MASK(letter) & U_GC_M_MASK) != 0) return false;
+    const int hangul = u_getIntPropertyValue(letter, UCHAR_HANGUL_SYLLABLE_TYPE);
+    return (hangul == U_HST_NOT_APPLICABLE || hangul >= U_HST_LV_SYLLABLE) &&
+           kOdd.find(static_cast<char16_t>(letter)) == std::u16string_view::npos &&
+           u_hasBinaryProperty(letter, UCHAR_LOGICAL_ORDER_EXCEPTION) == 0;
+}
+
 }  // namespace
 
 void Collation::Close::operator()(UCollator* collator) const { ucol_close(collator); }
@@ -145,7 +177,7 @@ Collation::Collation(std::string_view name, std::string_view system) {
     const auto has = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
     pads_ = has("_") && !has("_nopad_") && !has("_0900_");
     const bool is_unicode = name.starts_with("utf") || name.starts_with("ucs2") || has("uca1400") || has("_unicode_");
-    if (!name.ends_with("_ci") && !(is_unicode && (name.ends_with("_cs") || name.ends_with("_ks")))) return;
+    if (is_unicode ? name.ends_with("_bin") : !name.ends_with("_ci")) return;
     if (name == "euckr_korean_ci" && system == "mysql") {
         rule_ = Rule::korean_bytes;
         return;
@@ -157,7 +189,10 @@ Collation::Collation(std::string_view name, std::string_view system) {
         return;
     }
     rule_ = has("_general_") ? Rule::general : Rule::unicode;
-    if (rule_ == Rule::unicode) open_collator(name);
+    if (has("_mysql500_")) certainty_ = Certainty::never;
+    if (rule_ == Rule::general) return;
+    certainty_ = is_for_all_languages(name) ? Certainty::for_single_letters : Certainty::never;
+    open_collator(name);
 }
 
 void Collation::open_collator(std::string_view name) {
@@ -170,7 +205,7 @@ void Collation::open_collator(std::string_view name) {
     collator_.reset(ucol_open(locale, &status));
     version_ = kUnicode4;
     for (const auto& [word, version] :
-         {std::pair("_520_", kUnicode52), {"_0900_", kUnicode9}, {"uca1400", kUnicode14}}) {
+         {std::pair("_520_", kUnicode52), {"_myanmar_", kUnicode52}, {"_0900_", kUnicode9}, {"uca1400", kUnicode14}}) {
         if (has(word)) version_ = version;
     }
     if (collator_ && version_ == kUnicode4) {
@@ -224,6 +259,38 @@ void Collation::append_unicode_key(std::string& key, std::string_view text) cons
     key.resize(start + (2 * text.size()) + 1);
     if (!write_key(start)) write_key(start);
     own_weights.toUTF8String(key);
+}
+
+bool Collation::is_certain(std::string_view text) const {
+    if (certainty_ != Certainty::for_single_letters) return certainty_ == Certainty::always;
+    if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return true;
+    const auto letters = icu::UnicodeString::fromUTF8(text);
+    for (int32_t at = 0; at < letters.length(); ++at) {
+        if (!stands_alone(letters.char32At(at))) return false;
+    }
+    return true;
+}
+
+void Collation::append_strict_key(std::string& key, std::string_view text) const {
+    append_key(key, text);
+    if (is_certain(text)) return;
+    if (pads_) text = text.substr(0, text.find_last_not_of(' ') + 1);
+    const auto letters = icu::UnicodeString::fromUTF8(text);
+    icu::UnicodeString folded;
+    for (int32_t at = 0; at < letters.length(); at = letters.moveIndex32(at, 1))
+        folded.append(u_foldCase(letters.char32At(at), U_FOLD_CASE_DEFAULT));
+    folded.toUTF8String(key);
+}
+
+void Collation::append_outline(std::string& outline, std::string_view text) const {
+    if (certainty_ == Certainty::always) return append_key(outline, text);
+    const auto letters = icu::UnicodeString::fromUTF8(text);
+    for (int32_t at = 0; at < letters.length(); at = letters.moveIndex32(at, 1)) {
+        const auto letter = static_cast<char32_t>(letters.char32At(at));
+        if (letter > 0xFFFF && version_ <= kUnicode4) continue;
+        const auto listed = weights_.find(letter);
+        outline += firm_letters_in(listed == weights_.end() ? letter : listed->second.front());
+    }
 }
 
 void Collation::append_key(std::string& key, std::string_view text) const {

@@ -20,8 +20,15 @@ public:
 
     /// Whether only identical texts are equal.
     [[nodiscard]] bool is_exact() const { return rule_ == Rule::bytes && !pads_; }
-    /// Appends bytes that are the same exactly for texts that are equal.
+    /// Appends bytes that are the same for texts that are equal: exactly so, among those that are certain.
     void append_key(std::string& key, std::string_view text) const;
+    /// Whether the servers are known to weigh the text as we do.
+    [[nodiscard]] bool is_certain(std::string_view text) const;
+    /// As `append_key`, but texts that are not certain must also be alike but for their case: it joins no two that
+    /// differ.
+    void append_strict_key(std::string& key, std::string_view text) const;
+    /// Appends bytes that are the same for all texts that are equal, certain or not, and for some others.
+    void append_outline(std::string& outline, std::string_view text) const;
 
 private:
     enum class Rule : unsigned char { bytes, case_only, korean_bytes, general, by_table, unicode };
@@ -29,12 +36,15 @@ private:
         void operator()(UCollator* collator) const;
     };
 
+    enum class Certainty : unsigned char { always, for_single_letters, never };
+
     void open_collator(std::string_view name);
     /// What the letter counts as, if the server's tables lack it or have it otherwise than ICU's; else 0.
     [[nodiscard]] char32_t own_weight(char32_t letter) const;
     void append_unicode_key(std::string& key, std::string_view text) const;
 
     Rule rule_ = Rule::bytes;
+    Certainty certainty_ = Certainty::always;
     /// Spaces at the end do not count.
     bool pads_ = false;
     std::unique_ptr<UCollator, Close> collator_;

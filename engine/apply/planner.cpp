@@ -202,8 +202,8 @@ private:
         const KeyChange key{std::string(entry.before), std::string(entry.after)};
         CascadeGroup* group = &group_of(entry);
         if (entry.op == Op::update) {
-            const std::string old_key = group->equality.identity(key.old_key);
-            const std::string new_key = group->equality.identity(key.new_key);
+            const std::string old_key = group->equality.outline(key.old_key);
+            const std::string new_key = group->equality.outline(key.new_key);
             if (group->mentioned.contains(old_key)) {
                 drain_cascades();
                 group = &group_of(entry);

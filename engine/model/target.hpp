@@ -13,6 +13,7 @@
 
 namespace tailrace {
 
+class Queries;
 struct Mode;
 
 struct ConflictPolicy;
@@ -64,6 +65,8 @@ struct Writer {
     std::string replication;
     std::string source;
     uint32_t lane = 0;
+    /// Connects to a source that is a server, which alone knows some of its collations.
+    std::function<std::unique_ptr<Queries>()> ask_source;
 };
 
 /// What the target remembers of one source table.

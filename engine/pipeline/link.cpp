@@ -40,7 +40,10 @@ std::string Link::lock_path() const { return fmt::format("{}/{}.lock", status_fo
 
 Writer Link::writer() const {
     // Not the host, which a failover changes: positions say whether it is the same history.
-    return {replication.name, replication.source.name + "/" + replication.source.database};
+    Writer writer{replication.name, replication.source.name + "/" + replication.source.database};
+    if (replication.source.scheme == "mysql")
+        writer.ask_source = [&source = replication.source] { return open_queries(source, Queries::Access::read); };
+    return writer;
 }
 
 std::unique_ptr<Target> Link::open_target() const {

@@ -132,8 +132,7 @@ void Keeper::expand(Link link, std::vector<KeyChange> keys, std::span<const Tabl
 
     Kept& child = *link.child;
     if (child.written) {
-        const Attached none;
-        keys = Cascader(dialect_, session_, none, {})
+        keys = Cascader(dialect_, session_, applier_.tables(), {})
                    .as_the_child_spells({&applier_.settled(child.written), link.constraint}, std::move(keys));
     }
     if (action == Action::set_null) {
