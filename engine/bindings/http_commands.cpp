@@ -39,6 +39,7 @@ http::Server::Settings read_settings(const Dict& spec) {
             .key_file = spec.text("key"),
             .body_limit = count_of(spec.find("body_limit")),
             .connection_limit = count_of(spec.find("connection_limit")),
+            .rate_limit = count_of(spec.find("rate_limit")),
             .timeout = std::chrono::milliseconds(count_of(spec.find("timeout")))};
 }
 

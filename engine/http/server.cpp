@@ -14,6 +14,7 @@
 #include <list>
 #include <optional>
 #include <thread>
+#include <unordered_map>
 
 #include "model/ascii.hpp"
 #include "model/error.hpp"
@@ -48,13 +49,15 @@ struct Connection {
     Response response;
 };
 
+Response refusal(unsigned status, const std::string& message) {
+    return {status, {{"Content-Type", "application/json"}}, fmt::format(R"({{"error":"{}"}})", message)};
+}
+
 Response refusal(const boost::system::error_code& error, uint64_t body_limit) {
-    const auto with = [](unsigned status, const std::string& message) {
-        return Response{status, {{"Content-Type", "application/json"}}, fmt::format(R"({{"error":"{}"}})", message)};
-    };
-    if (error == wire::error::body_limit) return with(413, fmt::format("the body is over {} bytes", body_limit));
-    if (error == wire::error::header_limit) return with(431, fmt::format("the header is over {} bytes", kHeaderLimit));
-    return with(400, "this is no HTTP request");
+    if (error == wire::error::body_limit) return refusal(413, fmt::format("the body is over {} bytes", body_limit));
+    if (error == wire::error::header_limit)
+        return refusal(431, fmt::format("the header is over {} bytes", kHeaderLimit));
+    return refusal(400, "this is no HTTP request");
 }
 
 Request take_request(Parser& parser) {
@@ -162,6 +165,7 @@ private:
         for (;;) {
             timer.expires_after(kSweepInterval);
             co_await timer.async_wait(kWithCode);
+            requests_this_second_.clear();
             for (Connection& connection : connections_) {
                 if (connection.deadline && *connection.deadline < Clock::now()) connection.drop();
             }
@@ -206,6 +210,11 @@ private:
             const bool with_body = error || parser.get().method() != wire::verb::head;
             if (error) {
                 connection.response = refusal(error, settings_.body_limit);
+            } else if (++requests_this_second_[peer] > settings_.rate_limit) {
+                connection.response = refusal(429, fmt::format("this address has made over {} requests in a second, "
+                                                               "which is server_request_rate",
+                                                               settings_.rate_limit));
+                connection.response.headers.emplace_back("Retry-After", "1");
             } else {
                 hand_over(connection, take_request(parser), peer);
                 co_await connection.answered.async_wait(kWithCode);
@@ -232,6 +241,7 @@ private:
     tcp::acceptor acceptor_{io_};
     uint16_t port_ = 0;
     std::list<Connection> connections_;
+    std::unordered_map<std::string, uint64_t> requests_this_second_;
     uint64_t serial_ = 0;
     std::jthread thread_;
 };

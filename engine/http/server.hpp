@@ -41,6 +41,8 @@ public:
         uint64_t body_limit = 0;
         /// One more drops the connection that has been waited for longest, so that slow clients cannot keep others out.
         uint64_t connection_limit = 0;
+        /// Requests a second from one address.
+        uint64_t rate_limit = 0;
         /// For a whole request to arrive, and for a whole answer to leave.
         std::chrono::milliseconds timeout{};
     };

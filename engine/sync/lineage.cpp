@@ -8,9 +8,7 @@
 
 namespace tailrace {
 
-bool Lineage::matters() const {
-    return std::ranges::any_of(steps, &Ddl::changes_table);
-}
+bool Lineage::matters() const { return std::ranges::any_of(steps, &Ddl::changes_table); }
 
 std::vector<Lineage> trace_lineages(std::span<const Ddl> statements,
                                     const std::function<bool(const TableName&)>& is_followed) {

@@ -15,7 +15,8 @@ proc listen {address tls handler} {
     set name [unique]
     set listeners($name) [core::http_listen [dict replace $tls host $host port $port \
         body_limit [amount server_request_size] connection_limit [amount server_connections] \
-        timeout [duration server_request_timeout]] [list ::tailrace::server::take_requests $name $handler]]
+        rate_limit [amount server_request_rate] timeout [duration server_request_timeout]] \
+        [list ::tailrace::server::take_requests $name $handler]]
     set scheme [expr {[dict exists $tls cert] ? "https" : "http"}]
     list $listeners($name) $scheme://[regsub {\d+$} $address [core::http_port $listeners($name)]]
 }

@@ -1,5 +1,5 @@
-// Compaction takes a delete away, and `delete.retention.ms` later its tombstone too. Nothing shows that but a gap in the
-// offsets, which other things leave as well. So a gap counts once the reader has been behind for that long.
+// Compaction takes a delete away, and `delete.retention.ms` later its tombstone too. Nothing shows that but a gap in
+// the offsets, which other things leave as well. So a gap counts once the reader has been behind for that long.
 #pragma once
 
 #include <chrono>

@@ -42,7 +42,8 @@ END)";
 
 std::string describing(std::string_view first) {
     static const std::string kDescription = description_sql();
-    return "DO " + apply::enclose(fmt::format(kDescribeChanged, kDescription, kIsUserTable, kDefinitionPrefix, first), '\'');
+    return "DO " +
+           apply::enclose(fmt::format(kDescribeChanged, kDescription, kIsUserTable, kDefinitionPrefix, first), '\'');
 }
 
 }  // namespace
@@ -77,7 +78,8 @@ std::optional<std::string> describe_before(std::string_view sql) {
         quoted = quoted != (letter == '"');
         return letter == ' ' && !quoted;
     });
-    return describing(fmt::format("LOCK TABLE {} IN SHARE UPDATE EXCLUSIVE MODE;", std::string_view(sql.begin(), name_end)));
+    return describing(
+        fmt::format("LOCK TABLE {} IN SHARE UPDATE EXCLUSIVE MODE;", std::string_view(sql.begin(), name_end)));
 }
 
 bool heeds_messages(Connection& connection) {

@@ -253,7 +253,7 @@ Description parse_description(std::string_view json) {
                       .engine = kSystem,
                       .identity = std::move(found.identity),
                       .relations = std::move(found.relations),
-.stamp = found.stamp};
+                      .stamp = found.stamp};
     if (table.relations.empty()) throw Error("a table's description does not say which table it is");
     Description description;
     for (const CatalogColumn& each : found.columns) {

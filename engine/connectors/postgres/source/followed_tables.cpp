@@ -38,7 +38,8 @@ void FollowedTables::advance_to(Lsn lsn) {
                                 (!is_new && !place->second.unwanted.contains(column.id));
             if (!wanted) next.unwanted.insert(column.id);
         }
-        if (!is_new && *place->second.table != *entry.table) replacements_.emplace_back(place->second.table, entry.table);
+        if (!is_new && *place->second.table != *entry.table)
+            replacements_.emplace_back(place->second.table, entry.table);
         place->second = std::move(next);
     }
     index();

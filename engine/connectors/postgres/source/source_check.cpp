@@ -94,11 +94,10 @@ public:
         if (has_event_trigger(connection_) && (own_publication_ || Publication(server_, {}).carries_schema_changes())) {
             findings_.push_back({Level::ok, "the event trigger puts schema changes into the log"});
         } else {
-            findings_.push_back(
-                {Level::warning,
-                 "with no event trigger, a table whose columns or partitions change is copied again",
-                 "to install it, as a superuser:  tailrace prepare",
-                 event_trigger_statements(chosen_publication(server_.endpoint()))});
+            findings_.push_back({Level::warning,
+                                 "with no event trigger, a table whose columns or partitions change is copied again",
+                                 "to install it, as a superuser:  tailrace prepare",
+                                 event_trigger_statements(chosen_publication(server_.endpoint()))});
         }
         return std::move(findings_);
     }
