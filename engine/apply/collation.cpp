@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "apply/firm_letters.hpp"
+#include "apply/language_letters.hpp"
 #include "apply/legacy_collations.hpp"
 #include "apply/unicode_exceptions.hpp"
 #include "model/decomposer.hpp"
@@ -197,9 +198,11 @@ Collation::Collation(std::string_view name, std::string_view system) {
 
 void Collation::open_collator(std::string_view name) {
     const auto has = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
+    const bool heeds_only_letters = name.ends_with("_ci") && !has("_as_");
+    if (heeds_only_letters) language_ = language_letters(name);
     const char* locale = "";
     for (const auto& [word, its_locale] : kLocales) {
-        if (*locale == '\0' && has(word)) locale = its_locale;
+        if (*locale == '\0' && has(word) && (language_.empty() || has("_0900_"))) locale = its_locale;
     }
     UErrorCode status = U_ZERO_ERROR;
     collator_.reset(ucol_open(locale, &status));
@@ -214,11 +217,11 @@ void Collation::open_collator(std::string_view name) {
         const std::u16string rules = std::u16string(kUnicode4Letters).append(of_locale, length);
         collator_.reset(ucol_openRules(rules.c_str(), -1, UCOL_DEFAULT, UCOL_DEFAULT_STRENGTH, nullptr, &status));
     }
-    const UColAttributeValue with_accents = name.ends_with("_ci") ? UCOL_SECONDARY : UCOL_TERTIARY;
-    ucol_setAttribute(collator_.get(), UCOL_STRENGTH, has("_as_") ? with_accents : UCOL_PRIMARY, &status);
+    const UColAttributeValue with_accents = name.ends_with("_ci") || has("_w2") ? UCOL_SECONDARY : UCOL_TERTIARY;
+    ucol_setAttribute(collator_.get(), UCOL_STRENGTH, has("_as_") || has("_w2") ? with_accents : UCOL_PRIMARY, &status);
     ucol_setAttribute(collator_.get(), UCOL_CASE_LEVEL, name.ends_with("_ai_cs") ? UCOL_ON : UCOL_OFF, &status);
     if (U_FAILURE(status) != 0) throw Error("ICU cannot compare text by " + std::string(name));
-    if (!name.ends_with("_ci") || has("_as_")) return;
+    if (!heeds_only_letters) return;
     const UnicodeExceptions exceptions = unicode_exceptions(version_);
     apart_ = weights_of(exceptions.apart);
     weights_ = weights_of(exceptions.alike);
@@ -234,7 +237,8 @@ char32_t Collation::own_weight(char32_t letter) const {
 }
 
 void Collation::append_unicode_key(std::string& key, std::string_view text) const {
-    const auto given = icu::UnicodeString::fromUTF8(text);
+    auto given = icu::UnicodeString::fromUTF8(text);
+    for (const auto& [letter, stand_in] : language_) given.findAndReplace(letter.c_str(), stand_in.c_str());
     icu::UnicodeString letters;
     icu::UnicodeString own_weights;
     for (int32_t at = 0; at < given.length(); at = given.moveIndex32(at, 1)) {
@@ -269,17 +273,6 @@ bool Collation::is_certain(std::string_view text) const {
         if (!stands_alone(letters.char32At(at))) return false;
     }
     return true;
-}
-
-void Collation::append_strict_key(std::string& key, std::string_view text) const {
-    append_key(key, text);
-    if (is_certain(text)) return;
-    if (pads_) text = text.substr(0, text.find_last_not_of(' ') + 1);
-    const auto letters = icu::UnicodeString::fromUTF8(text);
-    icu::UnicodeString folded;
-    for (int32_t at = 0; at < letters.length(); at = letters.moveIndex32(at, 1))
-        folded.append(u_foldCase(letters.char32At(at), U_FOLD_CASE_DEFAULT));
-    folded.toUTF8String(key);
 }
 
 void Collation::append_outline(std::string& outline, std::string_view text) const {

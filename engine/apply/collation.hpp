@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
 struct UCollator;
 
@@ -24,9 +26,6 @@ public:
     void append_key(std::string& key, std::string_view text) const;
     /// Whether the servers are known to weigh the text as we do.
     [[nodiscard]] bool is_certain(std::string_view text) const;
-    /// As `append_key`, but texts that are not certain must also be alike but for their case: it joins no two that
-    /// differ.
-    void append_strict_key(std::string& key, std::string_view text) const;
     /// Appends bytes that are the same for all texts that are equal, certain or not, and for some others.
     void append_outline(std::string& outline, std::string_view text) const;
 
@@ -54,6 +53,8 @@ private:
     std::unordered_map<char32_t, std::u32string> weights_;
     /// For `unicode`: the same, for letters that are kept from ICU.
     std::unordered_map<char32_t, std::u32string> apart_;
+    /// For `unicode`: see language_letters.
+    std::vector<std::pair<std::u16string, std::u16string>> language_;
 };
 
 }  // namespace tailrace::apply

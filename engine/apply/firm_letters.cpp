@@ -23,7 +23,7 @@ std::vector<uint32_t> primary_weights(const icu::UnicodeString& text) {
     UErrorCode status = U_ZERO_ERROR;
     thread_local const icu::RuleBasedCollator root(u"", status);
     const std::unique_ptr<Elements> elements(root.createCollationElementIterator(text));
-    if (U_FAILURE(status) != 0 || !elements) throw Error("ICU cannot weigh letters");
+    if (U_FAILURE(status) != 0 || !elements) throw Error("ICU cannot compare letters");
     std::vector<uint32_t> weights;
     for (int32_t element = 0; (element = elements->next(status)) != Elements::NULLORDER;) {
         const auto half = static_cast<uint32_t>(Elements::primaryOrder(element));

@@ -144,7 +144,9 @@ void Spellings::ask_source(std::span<const size_t> wanted) {
     pieces.back() += ") a JOIN (";
     for (size_t number = 0; number < doubted_.size(); ++number) add_row(number == 0, number, doubted_[number]);
     pieces.back() += ") b ON TRUE";
-    for (size_t part = 0; part < types_.size(); ++part) pieces.back() += fmt::format(" AND a.t{0} = b.t{0}", part);
+    // For `=` the servers make an index, and cut what they look up in it to the other side's length.
+    for (size_t part = 0; part < types_.size(); ++part)
+        pieces.back() += fmt::format(" AND STRCMP(a.t{0}, b.t{0}) = 0", part);
     source_->run(pieces, values, [&](std::span<const std::string> /*names*/, Values pair) {
         note(std::stoul(std::string(pair[0].data)), doubted_.at(std::stoul(std::string(pair[1].data))));
     });

@@ -116,7 +116,7 @@ RowId RuledTable::row_id(Values row) const {
         append_plain(other_, read_value(encoded));
         const size_t start = key_text_.size();
         if (part.collation != nullptr) {
-            part.collation->append_strict_key(key_text_, other_.view());
+            part.collation->append_key(key_text_, other_.view());
         } else {
             key_text_ += other_.view();
         }
