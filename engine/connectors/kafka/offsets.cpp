@@ -1,5 +1,5 @@
 // A position is words: `cluster=ID`, and for each partition `topic/number@next`, then `:last:time:barrier:ignored`,
-// and for a compacted topic `:whole_until`.
+// and for a compacted topic `:whole_at:tombstone_life`.
 #include "connectors/kafka/offsets.hpp"
 
 #include <fmt/ranges.h>
@@ -68,7 +68,8 @@ Offsets Offsets::parse(std::string_view position) {
             return otherwise;
         };
         const Partition partition{std::string(word.substr(0, slash)), static_cast<int>(take(0))};
-        offsets.marks[partition] = {take(0), take(-1), take(0), static_cast<uint32_t>(take(0)), take(0) != 0, take(0)};
+        offsets.marks[partition] = {take(0),      take(-1), take(0), static_cast<uint32_t>(take(0)),
+                                    take(0) != 0, take(0),  take(0)};
     }
     return offsets;
 }
@@ -78,7 +79,7 @@ Position Offsets::text() const {
     for (const auto& [partition, mark] : marks) {
         text += fmt::format(" {}:{}:{}:{}:{:d}", partition.at(mark.next), mark.last, mark.last_time, mark.barrier,
                             mark.ignored);
-        if (mark.whole_until != 0) text += fmt::format(":{}", mark.whole_until);
+        if (mark.whole_at != 0) text += fmt::format(":{}:{}", mark.whole_at, mark.tombstone_life);
     }
     return text;
 }

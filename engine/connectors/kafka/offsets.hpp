@@ -27,9 +27,12 @@ struct Mark {
     uint32_t barrier = 0;
     /// The script leaves the topic's table out.
     bool ignored = false;
-    /// In a compacted topic: until when the broker keeps each tombstone that is still to be applied; else 0.
-    int64_t whole_until = 0;
+    /// In a compacted topic: compaction had met no tombstone that is still to be applied before this time, and kept
+    /// those that it met for so long then. In milliseconds.
+    int64_t whole_at = 0;
+    int64_t tombstone_life = 0;
 
+    void pass(int64_t offset, int64_t time) { *this = {offset + 1, offset, time, 0, false, whole_at, tombstone_life}; }
     bool operator==(const Mark&) const = default;
 };
 

@@ -135,7 +135,7 @@ Reader::Reading Reader::decode(const Message& message) {
 std::map<std::string, int> table_topics(Client& client) {
     const std::string start = client.settings().prefix + ".";
     std::map<std::string, int> topics = client.list_topics();
-    // Debezium marks the bounds of transactions in a topic of that name, unless a table of ours has it.
+    // Debezium has topics of these names for the bounds of transactions and for PostgreSQL's logical messages.
     const bool is_ours = topics.contains(client.settings().definitions_topic());
     const std::vector<std::string> longer = longer_prefixes(start, topics);
     const Properties own = longer.empty() ? Properties() : definitions_of(client.settings());
@@ -145,7 +145,7 @@ std::map<std::string, int> table_topics(Client& client) {
     };
     std::erase_if(topics, [&](const auto& topic) {
         return !topic.first.starts_with(start) || topic.second == 0 || is_anothers(topic.first) ||
-               (!is_ours && topic.first == start + "transaction");
+               (!is_ours && (topic.first == start + "transaction" || topic.first == start + "message"));
     });
     return topics;
 }

@@ -9,15 +9,15 @@
 
 namespace tailrace::kafka {
 
-/// How long the topic keeps a tombstone that compaction has met; none if it is not compacted.
-std::optional<std::chrono::milliseconds> tombstone_life(Client& client, const std::string& topic);
+/// How long the topic keeps a tombstone that compaction has met; none if it is not compacted, and was not.
+std::optional<std::chrono::milliseconds> tombstone_life(Client& client, const std::string& topic, const Mark& mark);
 
 /// For one partition. What it is given must outlive it.
 class TombstoneWatch {
 public:
     TombstoneWatch(Client& client, const Partition& partition, Mark& mark, std::chrono::milliseconds life);
 
-    /// Moves the mark's `whole_until` on, as far as what has been read allows. To be called now and then.
+    /// Moves the mark's `whole_at` on, as far as what has been read allows. To be called now and then.
     void renew();
     /// Throws Error if a delete may be missing between the mark and `offset`.
     void require_whole(int64_t offset) const;

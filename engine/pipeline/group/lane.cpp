@@ -161,7 +161,7 @@ private:
                               "`existing truncate` and `start earliest`, and copy the table again at the publisher");
         }
         if (mark.next > end) refuse_other_topic(stream);
-        if (const auto life = kafka::tombstone_life(consumer_, topic))
+        if (const auto life = kafka::tombstone_life(consumer_, topic, mark))
             stream.tombstones.emplace(consumer_, stream.partition, mark, *life);
         consumer_.start(topic, number, mark.last >= first ? mark.last : mark.next);
         stream.is_reading = true;
@@ -189,7 +189,7 @@ private:
         Stream& stream = streams_.find(message.topic())->second;
         Mark& mark = *stream.mark;
         if (!stream.is_reading) return;
-        if (stream.tombstones) stream.tombstones->require_whole(message.offset());
+        if (message.is_end() && stream.tombstones) stream.tombstones->require_whole(message.offset());
         if (message.is_end()) {
             mark.next = std::max(mark.next, message.offset());
             return;
@@ -200,9 +200,13 @@ private:
         }
         // A tombstone comes right after its delete, unless compaction has taken that and left it to stand in.
         const bool stands_in = mark.next != 0 && message.offset() > mark.next && message.key() != stream.deleted;
-        if ((!message.is_tombstone() || stands_in) && !take_event(stream, message)) return;
+        if (!message.is_tombstone() || stands_in) {
+            if (!take_event(stream, message)) return;
+        } else if (stream.tombstones) {
+            stream.tombstones->require_whole(message.offset());
+        }
         if (message.is_tombstone()) stream.deleted.clear();
-        mark = {message.offset() + 1, message.offset(), message.time(), 0, false, mark.whole_until};
+        mark.pass(message.offset(), message.time());
     }
 
     /// Returns whether the message is behind us.
@@ -219,6 +223,7 @@ private:
             stop_reading(stream);
             return false;
         }
+        if (stream.tombstones) stream.tombstones->require_whole(message.offset());
         if (reading.barrier) {
             arrive(stream, message, {*reading.barrier, reading.shape, reading.event.stamp.time});
             return false;
@@ -362,7 +367,8 @@ private:
                 tables_.pass(topic, *shape, barrier, next.get(), begin);
             }
             if (barrier.next_shape.empty() && is_file_endpoint(link_.target)) truncate_own_files(*shape, begin);
-            *stream.mark = {.next = stream.mark->next + 1, .whole_until = stream.mark->whole_until};
+            stream.mark->pass(stream.mark->next, 0);
+            stream.mark->last = -1;
             stream.wait.reset();
             stream.shape = nullptr;
             commit();
