@@ -73,6 +73,11 @@ bool follow_ddl(Definition& definition, std::span<const Ddl> statements,
     return true;
 }
 
+bool same_but_for_stamp(TableSchema left, const TableSchema& right) {
+    left.stamp = right.stamp;
+    return left == right;
+}
+
 bool same_layout(const TableSchema& left, const TableSchema& right) {
     return std::ranges::equal(left.columns, right.columns, [](const Column& one, const Column& other) {
         return one.name == other.name && one.type.kind == other.type.kind;

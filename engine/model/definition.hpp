@@ -19,6 +19,7 @@ std::vector<std::string> follow_columns(const TableSchema& before, const TableSc
 
 /// Whether rows of one can be read as rows of the other.
 bool same_layout(const TableSchema& left, const TableSchema& right);
+bool same_but_for_stamp(TableSchema left, const TableSchema& right);
 
 /// The position that all the others contain, or that contains all the others. Empty ones are passed over.
 /// Throws Error if they do not lie in one history.

@@ -149,11 +149,13 @@ struct ForeignKey {
 
 /// What a catalog says of a table's storage, for a source whose log does not show every rewrite of the rows.
 struct StorageStamp {
-    /// Each changes whenever the table's files do, or the definition of any column.
+    /// Each changes whenever the table's files do, or the definition of any column. 0 is not known.
     uint64_t files = 0;
     uint64_t columns = 0;
     /// Names the spell for which rewrites have been put into the log; 0 while they are not.
     uint64_t watch = 0;
+    /// For each of the user's publications that lists the table: a number that is new at each joining, and its name.
+    std::vector<std::string> memberships;
 
     bool operator==(const StorageStamp&) const = default;
 };

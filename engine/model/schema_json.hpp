@@ -76,6 +76,7 @@ void fields(auto visit, const StorageStamp* /*unused*/) {
     visit("files", &StorageStamp::files);
     visit("columns", &StorageStamp::columns);
     visit("watch", &StorageStamp::watch);
+    visit("memberships", &StorageStamp::memberships);
 }
 
 void fields(auto visit, const TableSchema* /*unused*/) {

@@ -70,7 +70,10 @@ struct Applier::Edit {
 };
 
 void Applier::ddl(const Ddl& ddl) {
-    if (!skipping_) statements_.push_back(ddl);
+    if (skipping_) return;
+    // It is not worth the new copy that a statement between the copies of a table's ranges costs.
+    Feed* noted = ddl.effect == Ddl::Effect::noted ? find(ddl.table) : nullptr;
+    if (noted == nullptr || gate_.lack(noted->table) != Gate::Lack::some) statements_.push_back(ddl);
 }
 
 void Applier::take_statements() {
@@ -127,7 +130,7 @@ DdlAction Applier::choose_action(Feed& feed, const Lineage& lineage) {
     if (passing_ != nullptr || is_echo(feed.table)) return DdlAction::ignore;
     const DdlRule& rule = feed.table.mapping.rules->ddl;
     const std::string name = lineage.first_name.text();
-    const std::string& statement = lineage.steps.back()->statement;
+    const std::string& statement = lineage.statement();
     const char* effect = lineage.fate == Lineage::Fate::dropped    ? "dropped"
                          : lineage.fate == Lineage::Fate::replaced ? "replaced"
                          : lineage.last_name != lineage.first_name ? "renamed"
@@ -321,7 +324,7 @@ void Applier::make_edits(std::vector<Edit>& edits) {
     for (Edit& edit : edits) {
         if (edit.lineage->matters() && !is_echo(edit.feed->table)) {
             log::info("{}: {} {}", edit.lineage->first_name.text(), edit.ignored ? "ignored" : "applied",
-                      head_of_ddl(edit.lineage->steps.back()->statement));
+                      head_of_ddl(edit.lineage->statement()));
         }
         const std::array counts = edit.feed->counts;
         ReplicatedTable& old = edit.feed->table;

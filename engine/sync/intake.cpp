@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "model/definition.hpp"
 #include "model/existing_schema.hpp"
 #include "model/log.hpp"
 #include "model/mode.hpp"
@@ -87,7 +88,8 @@ void require_row_images(const TableMapping& mapping, Source& source) {
 bool changes_target(const Newcomer& newcomer) { return newcomer.preparation <= Preparation::empty; }
 
 bool has_same_shape(const TableState& state, const Definition& definition, const TableMapping& mapping) {
-    return !state.reshape && state.fingerprint == mapping.fingerprint && *state.definition.table == *definition.table;
+    return !state.reshape && state.fingerprint == mapping.fingerprint &&
+           same_but_for_stamp(*state.definition.table, *definition.table);
 }
 
 void begin_afresh(ReplicatedTable& table, const Newcomer& newcomer) {

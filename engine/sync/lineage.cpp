@@ -10,6 +10,10 @@ namespace tailrace {
 
 bool Lineage::matters() const { return std::ranges::any_of(steps, &Ddl::changes_table); }
 
+const std::string& Lineage::statement() const {
+    return (*std::ranges::find_if(steps.rbegin(), steps.rend(), &Ddl::changes_table))->statement;
+}
+
 std::vector<Lineage> trace_lineages(std::span<const Ddl> statements,
                                     const std::function<bool(const TableName&)>& is_followed) {
     std::vector<Lineage> lineages;

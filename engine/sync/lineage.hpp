@@ -24,6 +24,8 @@ struct Lineage {
 
     /// More than what its foreign keys refer to has changed.
     [[nodiscard]] bool matters() const;
+    /// The last that matters, of a lineage that does.
+    [[nodiscard]] const std::string& statement() const;
 };
 
 /// One for each table that the statements touch, of those for which `is_followed` holds of their first name.

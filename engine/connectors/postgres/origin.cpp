@@ -72,11 +72,12 @@ const std::string& describe_changed_statement() {
 
 std::optional<std::string> describe_before(std::string_view sql) {
     constexpr std::string_view kAlter = "ALTER TABLE ";
-    if (!sql.starts_with(kAlter)) return std::nullopt;
+    // Ours quote the name. A script's own may have words before it.
+    if (!sql.starts_with(kAlter) || !sql.substr(kAlter.size()).starts_with('"')) return std::nullopt;
     sql.remove_prefix(kAlter.size());
-    const auto name_end = std::ranges::find_if(sql, [quoted = false](char letter) mutable {
+    const auto name_end = std::ranges::find_if(sql, [quoted = false](unsigned char letter) mutable {
         quoted = quoted != (letter == '"');
-        return letter == ' ' && !quoted;
+        return letter <= ' ' && !quoted;
     });
     return describing(
         fmt::format("LOCK TABLE {} IN SHARE UPDATE EXCLUSIVE MODE;", std::string_view(sql.begin(), name_end)));

@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "connectors/postgres/source/table_difference.hpp"
+#include "model/definition.hpp"
 
 namespace tailrace::postgres {
 namespace {
@@ -69,7 +70,9 @@ TablePtr borne_out(Connection& connection, const TableSchema& claimed, const Tab
 }  // namespace
 
 CatalogWatch::CatalogWatch(Server& server, Publication& publication, FollowedTables& tables, bool tends)
-    : server_(server), publication_(publication), tables_(tables), tends_(tends) {}
+    : server_(server), publication_(publication), tables_(tables), tends_(tends) {
+    tables.publication = publication.name();
+}
 
 void CatalogWatch::look() {
     if (sighting_) return;
@@ -172,9 +175,8 @@ void CatalogWatch::take_claim(std::string_view content, Lsn commit) {
         claim->table = borne_out(server_.connection(), *claim->table, known, today());
     if (!claim || !claim->table) return;
     // A transaction's first claim is from before it alters the table, so a rewrite that this one shows is not ours.
-    if (known && claimed_in_[event.relation] != commit && tables_.hides_rewrite(*known, *claim->table)) return;
-    claimed_in_[event.relation] = commit;
-    tables_.take_description(*claim, event);
+    Lsn& claimed_in = claimed_in_[event.relation];
+    if (tables_.take_description(std::move(*claim), event, claimed_in == commit)) claimed_in = commit;
 }
 
 uint32_t CatalogWatch::root_of(uint32_t relation) {

@@ -126,7 +126,13 @@ constexpr const char* kTable = R"((
             'files', tree.files,
             'columns', (SELECT sum(xmin::text::int8) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
             'watch', (SELECT sum(xmin::text::int8) FROM pg_event_trigger
-                      WHERE evtname IN ('tailrace_ddl', 'tailrace_rewrite') AND evtenabled <> 'D' HAVING count(*) = 2)),
+                      WHERE evtname IN ('tailrace_ddl', 'tailrace_rewrite') AND evtenabled <> 'D' HAVING count(*) = 2)
+                   + (SELECT coalesce(sum(r.oid::int8), 0) FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
+                      WHERE pubname !~ '^tailrace_[0-9a-f]+$'
+                        AND prrelid IN (SELECT oid FROM pg_class WHERE relname = 'tailrace_ddl')),
+            'memberships', (SELECT jsonb_agg(r.oid || ' ' || pubname ORDER BY r.oid)
+                            FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
+                            WHERE prrelid = ANY (tree.relations) AND pubname !~ '^tailrace_[0-9a-f]+$')),
         'columns', {}, 'indexes', {}, 'foreign_keys', {}))
     FROM (WITH RECURSIVE parts (oid) AS (
               SELECT c.oid

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "connectors/postgres/source/table_difference.hpp"
+#include "model/definition.hpp"
 #include "model/unseen_ddl.hpp"
 
 namespace tailrace::postgres {
@@ -64,7 +65,8 @@ void FollowedTables::report_replacements() {
 }
 
 bool FollowedTables::hides_rewrite(const TableSchema& before, const TableSchema& after) const {
-    return may_hide_rewrite(before, after, hears_trigger);
+    return may_hide_rewrite(before.stamp, after.stamp, hears_trigger) ||
+           has_left(before.stamp, after.stamp, publication);
 }
 
 void FollowedTables::index() {
@@ -192,19 +194,27 @@ void FollowedTables::take_event(const SchemaEvent& event) {
                 alter(*followed, share(std::move(after)), rows_changed, event.statement);
         }
         return;
-    case Kind::table: {
-        const Description description = parse_description(event.description);
-        // A rewrite from before the trigger is left for the catalog to show.
-        if (!is_root || !hides_rewrite(*followed->table, *description.table)) take_description(description, event);
+    case Kind::table:
+        take_description(parse_description(event.description), event);
         return;
-    }
     }
     throw Error("the event trigger has written a record that this version of Tailrace cannot read");
 }
 
-void FollowedTables::take_description(const Description& description, const SchemaEvent& event) {
-    if (table_of(event.relation)) return take_definition(*find(event.relation), description, event);
-    report_new(event.relation, description.table->name, event.statement);
+bool FollowedTables::take_description(Description description, const SchemaEvent& event, bool is_ours) {
+    const TablePtr known = table_of(event.relation);
+    if (!known) {
+        report_new(event.relation, description.table->name, event.statement);
+        return true;
+    }
+    if (description.table->stamp.columns == 0) {
+        TableSchema stamped = *description.table;
+        stamped.stamp = known->stamp;
+        description.table = share(std::move(stamped));
+    }
+    if (!is_ours && hides_rewrite(*known, *description.table)) return false;
+    take_definition(*find(event.relation), description, event);
+    return true;
 }
 
 void FollowedTables::take_definition(Followed& followed, const Description& description, const SchemaEvent& event) {

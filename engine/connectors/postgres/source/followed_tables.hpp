@@ -28,6 +28,7 @@ public:
 
     /// Whether the event trigger's records come in this stream.
     bool hears_trigger = false;
+    std::string publication;
 
     /// Takes up the tables whose definitions hold for a transaction that commits at `lsn`.
     void advance_to(Lsn lsn);
@@ -40,9 +41,12 @@ public:
     void change(const pgoutput::RowChange& change);
     void truncate(std::span<const uint32_t> relations);
     void take_event(const SchemaEvent& event);
+    /// Whether the rows may have changed between two definitions, with nothing of that in the log.
     [[nodiscard]] bool hides_rewrite(const TableSchema& before, const TableSchema& after) const;
     /// An event of the kind `table`, whose description has been read.
-    void take_description(const Description& description, const SchemaEvent& event);
+    /// Unless it `is_ours`, one that hides a rewrite is passed over, and left for the catalog to show. Returns whether
+    /// it was taken.
+    bool take_description(Description description, const SchemaEvent& event, bool is_ours = false);
     [[nodiscard]] bool is_event_relation(uint32_t relation) const;
 
     /// Null unless that is a followed table's own oid.

@@ -28,7 +28,8 @@ constexpr const char* kMembership = R"(
 // The view has the partitions, and columns only from version 15 on.
 constexpr const char* kUnpublished = R"(
     SELECT c.oid FROM pg_class c WHERE c.oid = ANY ($2::oid[]) AND c.relkind = 'r' AND c.oid NOT IN (
-        SELECT format('%I.%I', schemaname, tablename)::regclass FROM pg_publication_tables t WHERE pubname = $1
+        SELECT t.oid FROM pg_publication_tables JOIN pg_namespace n ON nspname = schemaname
+        JOIN pg_class t ON relname = tablename AND relnamespace = n.oid WHERE pubname = $1
         EXCEPT ALL
         SELECT coalesce(relid, prrelid) FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
         LEFT JOIN pg_partition_tree(prrelid) ON true

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "model/definition.hpp"
+
 namespace tailrace::postgres {
 namespace {
 
@@ -77,14 +79,16 @@ bool only_widens(const TableSchema& before, const TableSchema& after, std::strin
            });
 }
 
-bool may_hide_rewrite(const TableSchema& before, const TableSchema& after, bool hears_trigger) {
-    if (hears_trigger && before.stamp.watch != 0 && before.stamp.watch == after.stamp.watch) return false;
-    return before.stamp.files != after.stamp.files && before.stamp.columns != after.stamp.columns;
+bool may_hide_rewrite(const StorageStamp& before, const StorageStamp& after, bool hears_trigger) {
+    if (before.columns == 0 || (hears_trigger && before.watch != 0 && before.watch == after.watch)) return false;
+    return before.files != after.files && before.columns != after.columns;
 }
 
-bool same_but_for_stamp(TableSchema before, const TableSchema& after) {
-    before.stamp = after.stamp;
-    return before == after;
+bool has_left(const StorageStamp& before, const StorageStamp& after, std::string_view publication) {
+    return std::ranges::any_of(before.memberships, [&](const std::string& membership) {
+        return membership.substr(membership.find(' ') + 1) == publication &&
+               std::ranges::count(after.memberships, membership) == 0;
+    });
 }
 
 bool same_rows(const TableSchema& before, const TableSchema& after) {

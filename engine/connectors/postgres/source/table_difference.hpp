@@ -24,7 +24,8 @@ bool same_rows(const TableSchema& before, const TableSchema& after);
 
 /// Whether ALTER COLUMN may have rewritten the rows with no word from the event trigger: both files and columns are
 /// new. TRUNCATE and VACUUM FULL change only the files, and the other changes to a column only the columns.
-bool may_hide_rewrite(const TableSchema& before, const TableSchema& after, bool hears_trigger);
-bool same_but_for_stamp(TableSchema before, const TableSchema& after);
+bool may_hide_rewrite(const StorageStamp& before, const StorageStamp& after, bool hears_trigger);
+/// Whether the table has been taken out of the user's publication in between, if only for a moment.
+bool has_left(const StorageStamp& before, const StorageStamp& after, std::string_view publication);
 
 }  // namespace tailrace::postgres
