@@ -83,6 +83,9 @@ std::string_view login_state(std::string_view message) {
         throw Error(message, "check the user and the password, and that pg_hba.conf lets the user in from this host");
     }
     if (state == "3D000") throw Error(message, "check the database's name, or create it");
+    // This is all that a server with a full disk may say at a login.
+    if (reason.ends_with("could not write init file"))
+        throw TransientError(message, "see whether the server's disk is full");
     if (!state.empty() && !is_transient(state)) throw Error(message);
     throw TransientError(message, "check the host and the port, and that the server is running");
 }
