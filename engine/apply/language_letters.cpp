@@ -60,7 +60,7 @@ std::vector<std::pair<std::u16string, std::u16string>> language_letters(std::str
                 letters.emplace_back(std::u16string(text.begin(), text.end()), stand_in);
         }
     }
-    std::ranges::stable_sort(letters, std::greater(), [](const auto& letter) { return letter.first.size(); });
+    std::ranges::sort(letters, std::greater(), [](const auto& letter) { return letter.first.size(); });
     return letters;
 }
 

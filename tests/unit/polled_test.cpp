@@ -13,6 +13,7 @@
 #include "connectors/sqlserver/deferred_updates.hpp"
 #include "connectors/sqlserver/source.hpp"
 #include "model/spool.hpp"
+#include "model/time_text.hpp"
 
 namespace tailrace {
 namespace {
@@ -157,8 +158,7 @@ TEST_CASE("a commit time from before a change of daylight saving is mended by th
     Parameters parameters;
     const auto mended = [&](const char* time, const char* now) {
         const std::chrono::system_clock::time_point present(std::chrono::microseconds(polled::microseconds_of(now)));
-        return polled::time_text(
-            polled::CommitClock(parameters, 60, present).mend(polled::microseconds_of(time), present));
+        return time_text(polled::CommitClock(parameters, 60, present).mend(polled::microseconds_of(time), present));
     };
     CHECK_THROWS_AS(mended("2024-10-26 11:00:00.5", "2024-10-28 00:00:00"), Error);
     CHECK_THROWS_AS(mended("2024-10-27 01:59:59", "2024-10-27 01:00:01"), Error);

@@ -7,6 +7,7 @@
 #include "apply/modes/rows.hpp"
 #include "apply/own_tables.hpp"
 #include "model/json_lines.hpp"
+#include "model/time_text.hpp"
 #include "transform/builtins/dates.hpp"
 
 namespace tailrace::apply {
@@ -53,12 +54,6 @@ std::string json_of(const TargetTable& table, Values row, const Columns* only = 
 }
 
 }  // namespace
-
-std::string time_text(int64_t microseconds) {
-    ByteWriter text;
-    Moment{Moment::Time(std::chrono::microseconds(microseconds)), true, Moment::kMostDigits}.write(text);
-    return std::string(text.view());
-}
 
 TargetTablePtr ConflictLog::definition(const Dialect& dialect) {
     std::vector<Column> columns{own_text("replication", 200), own_text("source", 200), own_number("id")};

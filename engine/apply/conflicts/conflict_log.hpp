@@ -37,7 +37,4 @@ private:
     int64_t stride_ = 1;
 };
 
-/// 2024-02-03 04:05:06.120000, in UTC.
-std::string time_text(int64_t microseconds);
-
 }  // namespace tailrace::apply

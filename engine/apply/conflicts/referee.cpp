@@ -3,6 +3,7 @@
 #include "apply/bulk_catalog.hpp"
 #include "apply/modes/folds.hpp"
 #include "model/log.hpp"
+#include "model/time_text.hpp"
 
 namespace tailrace::apply {
 namespace {

@@ -4,6 +4,7 @@
 #include "apply/modes/rows.hpp"
 #include "apply/own_tables.hpp"
 #include "apply/recovery_tables.hpp"
+#include "model/time_text.hpp"
 
 namespace tailrace::apply {
 namespace {

@@ -14,6 +14,7 @@
 #include "apply/modes/relay.hpp"
 #include "apply/modes/rows.hpp"
 #include "model/log.hpp"
+#include "model/time_text.hpp"
 
 namespace tailrace::apply {
 namespace {
@@ -307,7 +308,7 @@ private:
             errors_ = bind_writable(dialect_, next_, std::make_shared<TargetTable>(error_table(*table_.definition)));
         const Verb verb = set_->statement.verb;
         const char* op = verb == Verb::insert ? "insert" : verb == Verb::remove ? "delete" : "update";
-        const std::string now = timestamp_text(microseconds_now());
+        const std::string now = time_text(microseconds_now());
         next_.start({.table = errors_.get(),
                      .verb = Verb::insert,
                      .columns = errors_->written,

@@ -4,6 +4,7 @@
 
 #include "apply/modes/mode_sql.hpp"
 #include "apply/table_ddl.hpp"
+#include "model/time_text.hpp"
 
 namespace tailrace::apply {
 namespace {
@@ -108,7 +109,7 @@ const AuditFacts& Keeper::facts() {
     if (std::exchange(has_facts_, true)) return facts_;
     facts_.position = history_.describe(position_);
     if (facts_.transaction.empty()) facts_.transaction = facts_.position;
-    facts_.time = timestamp_text(time_);
+    facts_.time = time_text(time_);
     return facts_;
 }
 
@@ -149,7 +150,7 @@ const std::string& Keeper::time_for(const Kept& kept) {
     Clock& own = clock(kept.clock_key);
     if (own.transaction != transaction_) {
         const int64_t time = std::max(tick_, own.time + 1);
-        own = {time, timestamp_text(time), transaction_, true};
+        own = {time, time_text(time), transaction_, true};
     }
     return own.text;
 }

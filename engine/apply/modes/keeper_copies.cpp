@@ -9,6 +9,7 @@
 #include "apply/modes/mode_sql.hpp"
 #include "apply/table_ddl.hpp"
 #include "apply/table_editor.hpp"
+#include "model/time_text.hpp"
 
 namespace tailrace::apply {
 namespace {
@@ -82,14 +83,14 @@ private:
         if (table->mode->kind != Kind::audit) return;
         audit_.emplace(table);
         facts_.position = history_.describe(point_);
-        facts_.time = timestamp_text(microseconds_now());
+        facts_.time = time_text(microseconds_now());
     }
 
     std::unique_ptr<Loader> loader_;
     const History& history_;
     AuditFacts facts_;
     /// Since when a row of the first copy has held is not known.
-    std::string beginning_ = timestamp_text(0);
+    std::string beginning_ = time_text(0);
     Position point_;
     TargetTablePtr table_;
     TargetTablePtr stored_;
@@ -140,7 +141,7 @@ void Keeper::take_differences(const TargetTablePtr& table, const TargetTable& st
         began = std::max(began, own.time + 1);
         own = {.time = began, .has_moved = true};
     }
-    const std::string time = timestamp_text(began);
+    const std::string time = time_text(began);
     InsertText insert(dialect_, bound);
     std::vector<std::string> columns;
     std::vector<std::string> identical;
@@ -193,7 +194,7 @@ void Keeper::note_copy(const TargetTablePtr& table, const Position& point) {
     AuditRows& rows = kept.audit.value();
     const AuditFacts copy{.seq = next_seq(kept),
                           .position = history_.describe(point),
-                          .time = timestamp_text(microseconds_now()),
+                          .time = time_text(microseconds_now()),
                           .source = writer_.source};
     // It marks where changes may be missing, even if no row follows.
     if (is_again) applier_.apply(rows.definition(), {.after = rows.row(copy, "resync", {}, {})});

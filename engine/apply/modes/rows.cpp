@@ -20,17 +20,6 @@ RowView extended(ByteWriter& out, RowView row, std::initializer_list<Value> more
 
 }  // namespace
 
-int64_t microseconds_now() {
-    using namespace std::chrono;
-    return duration_cast<microseconds>(system_clock::now().time_since_epoch()).count();
-}
-
-std::string timestamp_text(int64_t microseconds) {
-    const std::tm day = fmt::gmtime(static_cast<std::time_t>(microseconds / std::micro::den));
-    return fmt::format("{}-{:02}-{:02} {:02}:{:02}:{:02}.{:06}", day.tm_year + 1900, day.tm_mon + 1, day.tm_mday,
-                       day.tm_hour, day.tm_min, day.tm_sec, microseconds % std::micro::den);
-}
-
 Change Widener::widen(Mode::Kind kind, const Change& change, std::string_view time) {
     const Value ended = Value::text(time);
     if (kind == Mode::Kind::history) {

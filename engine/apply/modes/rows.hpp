@@ -8,10 +8,6 @@
 
 namespace tailrace::apply {
 
-/// Microseconds since 1970, now and as a timestamp's value.
-int64_t microseconds_now();
-std::string timestamp_text(int64_t microseconds);
-
 /// Adds our own columns to the changes of a `history` or `soft_delete` table. `before` has the time as its end.
 class Widener {
 public:

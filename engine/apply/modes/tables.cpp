@@ -9,6 +9,7 @@
 #include "apply/modes/rows.hpp"
 #include "apply/table_ddl.hpp"
 #include "apply/table_editor.hpp"
+#include "model/time_text.hpp"
 #include "model/utf8.hpp"
 
 namespace tailrace::apply {
@@ -193,7 +194,7 @@ void ModeTables::prepare_start(const Reshaping& reshaping) {
     stored.old_indexes.insert(stored.old_indexes.end(), {"tailrace_current", "tailrace_primary"});
     const ExistingTable existing = session_.describe(table.schema.name).value();
     // A mirror's rows become the first versions.
-    const std::string beginning = timestamp_text(0);
+    const std::string beginning = time_text(0);
     const std::vector<Value> fills = mode.kind == Kind::history
                                          ? std::vector{Value::text(beginning), Value::null(), Value::integer(1)}
                                          : std::vector{Value::integer(0), Value::null()};

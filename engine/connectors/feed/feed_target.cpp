@@ -10,6 +10,7 @@
 #include "connectors/feed/entries.hpp"
 #include "model/paced_target.hpp"
 #include "model/shared_target.hpp"
+#include "model/time_text.hpp"
 
 namespace tailrace::feed {
 namespace {
@@ -45,11 +46,6 @@ std::vector<Finding> refusals(const TargetTable& table) {
              fmt::format("in the table, leave it out with `omit {0}`, or compute it with `column {0}`", column.name)});
     }
     return findings;
-}
-
-int64_t microseconds_now() {
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
 }
 
 /// What a target and its loaders have in common.

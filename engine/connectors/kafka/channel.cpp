@@ -18,6 +18,7 @@
 #include "model/json.hpp"
 #include "model/log.hpp"
 #include "model/stored_format.hpp"
+#include "model/time_text.hpp"
 
 namespace tailrace::kafka {
 namespace {
@@ -93,11 +94,6 @@ void commit_updates(const Writing& writing, Producer& producer, const LedgerUpda
     for (const auto& [name, text] : updates) producer.send(route, 0, {name, text.value_or("")});
     if (needs_journal) producer.send(route, 0, {kJournalEntry});
     producer.commit();
-}
-
-int64_t microseconds_now() {
-    return std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch())
-        .count();
 }
 
 /// What both uses of a channel share: naming events, and telling a fenced writer from a slow one.

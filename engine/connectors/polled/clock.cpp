@@ -8,6 +8,7 @@
 
 #include "connectors/polled/values.hpp"
 #include "model/error.hpp"
+#include "model/time_text.hpp"
 
 namespace tailrace::polled {
 

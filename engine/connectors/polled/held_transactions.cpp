@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "model/log.hpp"
+#include "model/time_text.hpp"
 
 namespace tailrace::polled {
 namespace {

@@ -139,12 +139,6 @@ int64_t microseconds_of(std::string_view time) {
         .count();
 }
 
-std::string time_text(int64_t microseconds) {
-    ByteWriter text;
-    Moment{Moment::Time(std::chrono::microseconds(microseconds)), true, kMostDigits}.write(text);
-    return std::string(text.view());
-}
-
 const std::string& choice_of(const Parameters& parameters, std::string_view name,
                              std::initializer_list<std::string_view> choices) {
     const std::string& choice = parameters.text(name);

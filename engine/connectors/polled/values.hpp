@@ -12,8 +12,6 @@ ColumnType text_type(uint64_t characters, std::string charset = "unicode");
 
 /// Microseconds since 1970, of a driver's 2024-02-03 04:05:06.120.
 int64_t microseconds_of(std::string_view time);
-/// The other way.
-std::string time_text(int64_t microseconds);
 
 /// A parameter that is one of a few words. Throws UsageError.
 const std::string& choice_of(const Parameters& parameters, std::string_view name,

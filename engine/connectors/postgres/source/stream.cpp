@@ -13,6 +13,7 @@
 #include "connectors/postgres/source/added_columns.hpp"
 #include "connectors/postgres/source/catalog_watch.hpp"
 #include "connectors/postgres/source/wal_receiver.hpp"
+#include "model/time_text.hpp"
 #include "model/unwanted_origin.hpp"
 
 namespace tailrace::postgres {
@@ -211,13 +212,13 @@ private:
     }
 
     void move_to(Lsn lsn) {
-        open(lsn, {}, now_in_microseconds().count());
+        open(lsn, {}, microseconds_now());
         commit(lsn);
     }
 
     /// Nothing has arrived.
     void rest(WalReceiver& receiver) {
-        const auto age = now_in_microseconds() - std::chrono::microseconds(transaction_.commit.time + pgoutput::kEpoch);
+        const auto age = std::chrono::microseconds(microseconds_now() - transaction_.commit.time - pgoutput::kEpoch);
         if (std::exchange(heard_, false)) last_heard_ = Clock::now();
         if (std::exchange(took_data_, false) && age > kBacklog && !request_.prompt) return receiver.nap();
         if (request_.prompt && state_ == State::between && progress_ > position_.lsn) move_to(progress_);
@@ -273,11 +274,6 @@ private:
         throw_gap(
             fmt::format("source history changed: the log before {} is not the one that we read, as after a restore",
                         lsn_text(from_.lsn)));
-    }
-
-    static std::chrono::microseconds now_in_microseconds() {
-        return std::chrono::duration_cast<std::chrono::microseconds>(
-            std::chrono::system_clock::now().time_since_epoch());
     }
 
     Server& server_;
