@@ -154,7 +154,7 @@ struct StorageStamp {
     uint64_t columns = 0;
     /// Names the spell for which rewrites have been put into the log; 0 while they are not.
     uint64_t watch = 0;
-    /// For each of the user's publications that lists the table: a number that is new at each joining, and its name.
+    /// For each of the user's publications of the table: a word that is new at each joining or setting, and its name.
     std::vector<std::string> memberships;
 
     bool operator==(const StorageStamp&) const = default;

@@ -25,6 +25,7 @@ constexpr const char* kSignature = R"(
         UNION ALL SELECT xmin FROM pg_enum UNION ALL SELECT xmin FROM pg_namespace
             UNION ALL SELECT xmin FROM pg_inherits
         UNION ALL SELECT xmin FROM pg_publication UNION ALL SELECT xmin FROM pg_publication_rel
+        UNION ALL SELECT xmin FROM pg_depend WHERE classid = to_regclass('pg_publication_namespace')
         UNION ALL SELECT xmin FROM pg_event_trigger) versions)";
 
 std::vector<uint32_t> oids_of(std::span<const TablePtr> tables) {

@@ -115,6 +115,22 @@ constexpr const char* kForeignKeys = R"((
     FROM pg_constraint k JOIN pg_class p ON p.oid = k.confrelid JOIN pg_namespace n ON n.oid = p.relnamespace
     WHERE k.conrelid = c.oid AND k.contype = 'f' AND k.conparentid = 0))";
 
+// A table joins a publication with all others, by name, or with its schema. The catalog of the last is new in version
+// 15, so it is read through pg_depend. The publication's own row is new whenever its settings change.
+// A star marks a table that is not listed by name.
+constexpr const char* kMemberships = R"((
+    SELECT jsonb_agg(p.xmin || '.' || joining || ' ' || pubname ORDER BY p.oid, joining)
+    FROM pg_publication p, LATERAL (
+        SELECT '*' WHERE puballtables
+        UNION ALL
+        SELECT oid::text FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = ANY (tree.relations)
+        UNION ALL
+        SELECT listed.id || '.' || home.xmin || '*' FROM pg_depend home JOIN (
+            SELECT objid, array_agg(refobjid) FROM pg_depend WHERE classid = to_regclass('pg_publication_namespace')
+            GROUP BY objid) listed (id, parties) ON parties @> ARRAY[p.oid, home.refobjid]
+        WHERE home.classid = 'pg_class'::regclass AND home.objid = ANY (tree.relations)) joinings (joining)
+    WHERE pubname !~ '^tailrace_[0-9a-f]+$'))";
+
 constexpr const char* kTable = R"((
     SELECT jsonb_strip_nulls(jsonb_build_object(
         'name', jsonb_build_object('schema', (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace),
@@ -130,9 +146,7 @@ constexpr const char* kTable = R"((
                    + (SELECT coalesce(sum(r.oid::int8), 0) FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
                       WHERE pubname !~ '^tailrace_[0-9a-f]+$'
                         AND prrelid IN (SELECT oid FROM pg_class WHERE relname = 'tailrace_ddl')),
-            'memberships', (SELECT jsonb_agg(r.oid || ' ' || pubname ORDER BY r.oid)
-                            FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
-                            WHERE prrelid = ANY (tree.relations) AND pubname !~ '^tailrace_[0-9a-f]+$')),
+            'memberships', {}),
         'columns', {}, 'indexes', {}, 'foreign_keys', {}))
     FROM (WITH RECURSIVE parts (oid) AS (
               SELECT c.oid
@@ -223,8 +237,8 @@ Column model_column(const CatalogColumn& found) {
 }  // namespace
 
 std::string description_sql() {
-    return fmt::format(kTable, fmt::format(kColumns, fmt::format(kNameAndType, kUserTypes), kBaseType), kIndexes,
-                       kForeignKeys);
+    return fmt::format(kTable, kMemberships, fmt::format(kColumns, fmt::format(kNameAndType, kUserTypes), kBaseType),
+                       kIndexes, kForeignKeys);
 }
 
 TableSchema describe_result(Connection& connection, const TableName& name, const std::string& select) {

@@ -16,7 +16,7 @@ constexpr const char* kTable = R"(CREATE TABLE IF NOT EXISTS tailrace.tailrace_d
     format int NOT NULL DEFAULT 1))";
 
 // The locks that a statement holds name all the tables that it changed: partitions, children, and those that lost a
-// column or an index to a cascade. Bits 2 and 4 of a rewrite's reason are a new default and a new type.
+// column or an index to a cascade. A rewrite's reasons 1, 2 and 4 are SET [UN]LOGGED, a default and a type.
 // A table of our publications that is left with no replica identity gets one, or the source would refuse its updates.
 // That fires the trigger again, which must leave the other partitions to the first call: it would nest once for each.
 constexpr const char* kFunction = R"(CREATE OR REPLACE FUNCTION tailrace.record_ddl() RETURNS event_trigger
@@ -35,7 +35,7 @@ BEGIN
     IF tg_event = 'table_rewrite' THEN
         what := 'r';
         changed := ARRAY(SELECT pg_event_trigger_table_rewrite_oid()
-            WHERE pg_event_trigger_table_rewrite_reason() & 6 <> 0);
+            WHERE pg_event_trigger_table_rewrite_reason() & 7 <> 0);
     ELSIF tg_event = 'sql_drop' THEN
         what := 'd';
         changed := ARRAY(SELECT objid FROM pg_event_trigger_dropped_objects()

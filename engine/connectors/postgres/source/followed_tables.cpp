@@ -51,8 +51,8 @@ Lsn FollowedTables::next_arrival() const {
 }
 
 void FollowedTables::report_replacements() {
-    const std::string statement(kUnseen);
     for (const auto& [before, after] : std::exchange(replacements_, {})) {
+        const std::string statement(kUnseen);
         if (before->name != after->name) {
             sink_.ddl({.effect = Ddl::Effect::dropped, .table = before->name, .statement = statement});
             sink_.ddl({.effect = Ddl::Effect::created, .table = after->name, .statement = statement});
@@ -65,7 +65,7 @@ void FollowedTables::report_replacements() {
 }
 
 bool FollowedTables::hides_rewrite(const TableSchema& before, const TableSchema& after) const {
-    return may_hide_rewrite(before.stamp, after.stamp, hears_trigger) ||
+    return may_hide_rewrite(before.stamp, after.stamp, publication, hears_trigger) ||
            has_left(before.stamp, after.stamp, publication);
 }
 

@@ -25,6 +25,8 @@ bool is_wider(const ColumnType& before, const ColumnType& after) {
            before.size > 0 && after.size >= before.size && after.scale == before.scale;
 }
 
+std::string_view publication_of(std::string_view membership) { return membership.substr(membership.find(' ') + 1); }
+
 }  // namespace
 
 bool uses_enumerations(const TableSchema& table) {
@@ -79,15 +81,19 @@ bool only_widens(const TableSchema& before, const TableSchema& after, std::strin
            });
 }
 
-bool may_hide_rewrite(const StorageStamp& before, const StorageStamp& after, bool hears_trigger) {
+bool may_hide_rewrite(const StorageStamp& before, const StorageStamp& after, std::string_view publication,
+                      bool hears_trigger) {
     if (before.columns == 0 || (hears_trigger && before.watch != 0 && before.watch == after.watch)) return false;
-    return before.files != after.files && before.columns != after.columns;
+    const auto allows_unlogged = [&](const std::string& membership) {
+        return publication_of(membership) == publication && membership.find('*') < membership.find(' ');
+    };
+    return before.files != after.files &&
+           (before.columns != after.columns || std::ranges::any_of(before.memberships, allows_unlogged));
 }
 
 bool has_left(const StorageStamp& before, const StorageStamp& after, std::string_view publication) {
     return std::ranges::any_of(before.memberships, [&](const std::string& membership) {
-        return membership.substr(membership.find(' ') + 1) == publication &&
-               std::ranges::count(after.memberships, membership) == 0;
+        return publication_of(membership) == publication && std::ranges::count(after.memberships, membership) == 0;
     });
 }
 

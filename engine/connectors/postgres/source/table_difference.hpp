@@ -24,8 +24,10 @@ bool same_rows(const TableSchema& before, const TableSchema& after);
 
 /// Whether ALTER COLUMN may have rewritten the rows with no word from the event trigger: both files and columns are
 /// new. TRUNCATE and VACUUM FULL change only the files, and the other changes to a column only the columns.
-bool may_hide_rewrite(const StorageStamp& before, const StorageStamp& after, bool hears_trigger);
-/// Whether the table has been taken out of the user's publication in between, if only for a moment.
+/// New files are enough where the user's publication does not list the table, which may then have been UNLOGGED.
+bool may_hide_rewrite(const StorageStamp& before, const StorageStamp& after, std::string_view publication,
+                      bool hears_trigger);
+/// Whether the user's publication may have left out changes to the table in between, if only for a moment.
 bool has_left(const StorageStamp& before, const StorageStamp& after, std::string_view publication);
 
 }  // namespace tailrace::postgres
