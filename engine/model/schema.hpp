@@ -44,6 +44,8 @@ struct UserType {
     /// The statement that makes it; for an enumeration, with no labels.
     std::string create;
     std::vector<std::string> labels;
+    /// Each label with the id that rows hold for it, since a name can pass from one to another.
+    std::vector<std::string> numbered_labels;
 
     bool operator==(const UserType&) const = default;
 };
@@ -149,7 +151,7 @@ struct ForeignKey {
 
 /// What a catalog says of a table's storage, for a source whose log does not show every rewrite of the rows.
 struct StorageStamp {
-    /// Each changes whenever the table's files do, or the definition of any column. 0 is not known.
+    /// One changes whenever the table's files do, or one is attached; the other, with any column. 0 is not known.
     uint64_t files = 0;
     uint64_t columns = 0;
     /// Names the spell for which rewrites have been put into the log; 0 while they are not.

@@ -10,6 +10,7 @@ void fields(auto visit, const UserType* /*unused*/) {
     visit("schema", &UserType::schema);
     visit("create", &UserType::create);
     visit("labels", &UserType::labels);
+    visit("numbered_labels", &UserType::numbered_labels);
 }
 
 void fields(auto visit, const ColumnType* /*unused*/) {

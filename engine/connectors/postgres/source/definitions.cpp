@@ -34,7 +34,8 @@ constexpr const char* kUserTypes = R"((
         ) parts (part) WHERE part >= 16384)
     SELECT jsonb_agg(jsonb_build_object(
         'name', name, 'schema', nspname, 'create', statement,
-        'labels', (SELECT jsonb_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid))
+        'labels', (SELECT jsonb_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid),
+        'numbered_labels', (SELECT jsonb_agg(e.oid || ' ' || enumlabel ORDER BY e.oid) FROM pg_enum e WHERE enumtypid = t.oid))
         ORDER BY depth DESC, t.oid)
     FROM (SELECT oid, max(depth) AS depth FROM used GROUP BY oid) u JOIN pg_type t USING (oid)
     JOIN pg_namespace n ON n.oid = t.typnamespace, format_type(t.oid, NULL) name, coalesce(
@@ -148,11 +149,12 @@ constexpr const char* kTable = R"((
                         AND prrelid IN (SELECT oid FROM pg_class WHERE relname = 'tailrace_ddl')),
             'memberships', {}),
         'columns', {}, 'indexes', {}, 'foreign_keys', {}))
-    FROM (WITH RECURSIVE parts (oid) AS (
-              SELECT c.oid
+    FROM (WITH RECURSIVE parts (oid, joined) AS (
+              SELECT c.oid, 0::int8
               UNION ALL
-              SELECT inhrelid FROM parts JOIN pg_inherits ON inhparent = parts.oid WHERE c.relkind = 'p')
-          SELECT array_agg(oid ORDER BY oid <> c.oid, oid), sum(p.relfilenode::int8)
+              SELECT inhrelid, joined + pg_inherits.xmin::text::int8
+              FROM parts JOIN pg_inherits ON inhparent = parts.oid WHERE c.relkind = 'p')
+          SELECT array_agg(oid ORDER BY oid <> c.oid, oid), sum(p.relfilenode::int8 + joined)
           FROM parts JOIN pg_class p USING (oid) WHERE oid = c.oid OR p.relkind <> 'p') tree (relations, files)))";
 
 struct CatalogColumn {

@@ -65,7 +65,7 @@ void FollowedTables::report_replacements() {
 }
 
 bool FollowedTables::hides_rewrite(const TableSchema& before, const TableSchema& after) const {
-    return may_hide_rewrite(before.stamp, after.stamp, publication, hears_trigger) ||
+    return may_hide_rewrite(before, after.stamp, publication, hears_trigger) ||
            has_left(before.stamp, after.stamp, publication);
 }
 

@@ -15,8 +15,8 @@ const Column* column_with_id(const TableSchema& table, uint32_t id) {
 
 /// Labels may be added, and a domain's checks may change. A composite's fields, or a type's name, may not.
 bool prints_alike(const UserType& before, const UserType& after) {
-    const auto is_kept = [&](const std::string& label) { return std::ranges::count(after.labels, label) > 0; };
-    return before.name == after.name && std::ranges::all_of(before.labels, is_kept) &&
+    const auto is_kept = [&](const std::string& label) { return std::ranges::count(after.numbered_labels, label) > 0; };
+    return before.name == after.name && std::ranges::all_of(before.numbered_labels, is_kept) &&
            (before.create == after.create || before.create.starts_with("CREATE DOMAIN"));
 }
 
@@ -81,14 +81,15 @@ bool only_widens(const TableSchema& before, const TableSchema& after, std::strin
            });
 }
 
-bool may_hide_rewrite(const StorageStamp& before, const StorageStamp& after, std::string_view publication,
+bool may_hide_rewrite(const TableSchema& table, const StorageStamp& after, std::string_view publication,
                       bool hears_trigger) {
+    const StorageStamp& before = table.stamp;
     if (before.columns == 0 || (hears_trigger && before.watch != 0 && before.watch == after.watch)) return false;
     const auto allows_unlogged = [&](const std::string& membership) {
         return publication_of(membership) == publication && membership.find('*') < membership.find(' ');
     };
-    return before.files != after.files &&
-           (before.columns != after.columns || std::ranges::any_of(before.memberships, allows_unlogged));
+    return before.files != after.files && (before.columns != after.columns || table.relations.size() > 1 ||
+                                           std::ranges::any_of(before.memberships, allows_unlogged));
 }
 
 bool has_left(const StorageStamp& before, const StorageStamp& after, std::string_view publication) {

@@ -24,8 +24,8 @@ bool same_rows(const TableSchema& before, const TableSchema& after);
 
 /// Whether ALTER COLUMN may have rewritten the rows with no word from the event trigger: both files and columns are
 /// new. TRUNCATE and VACUUM FULL change only the files, and the other changes to a column only the columns.
-/// New files are enough where the user's publication does not list the table, which may then have been UNLOGGED.
-bool may_hide_rewrite(const StorageStamp& before, const StorageStamp& after, std::string_view publication,
+/// New files are enough for what a publication does not list by name: it may have been UNLOGGED, or detached.
+bool may_hide_rewrite(const TableSchema& table, const StorageStamp& after, std::string_view publication,
                       bool hears_trigger);
 /// Whether the user's publication may have left out changes to the table in between, if only for a moment.
 bool has_left(const StorageStamp& before, const StorageStamp& after, std::string_view publication);
