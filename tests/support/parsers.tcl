@@ -5,11 +5,14 @@ proc python {} {
     set cache [expr {[info exists ::env(XDG_CACHE_HOME)] ? $::env(XDG_CACHE_HOME) : "$::env(HOME)/.cache"}]
     set pinned {sqlglot==30.41.0 sqlfluff==4.5.0}
     set folder $cache/tailrace/parsers-[zlib crc32 $pinned]
-    if {![file exists $folder/complete]} {
-        exec python3 -m venv --clear $folder 2>@1
-        exec $folder/bin/pip install --quiet --disable-pip-version-check {*}$pinned 2>@1
-        write_file $folder/complete ""
-    }
+    file mkdir [file dirname $folder]
+    # Two files of tests may get here at once.
+    exec flock $folder.lock sh -ec {
+        [ ! -e "$0/complete" ] || exit 0
+        python3 -m venv --clear "$0"
+        "$0/bin/pip" install --quiet --disable-pip-version-check "$@"
+        touch "$0/complete"
+    } $folder {*}$pinned 2>@1
     return $folder/bin/python
 }
 
